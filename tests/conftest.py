@@ -25,6 +25,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 threadpoolctl.threadpool_limits(1)
 
 ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"
 
 
 def need(available, reason):
@@ -89,11 +90,23 @@ def run(monkeypatch, capfd):
     return call
 
 
+@pytest.fixture
+def smooth(run, tmp_path):
+    """`batten smooth` on a file with this content."""
+
+    def call(content, *options):
+        path = tmp_path / "table"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return run("smooth", path, *options)
+
+    return call
+
+
 def python(code, **environment):
     """What some code prints in a new process."""
     command = [sys.executable, "-c", code]
     done = subprocess.run(
-        command, capture_output=True, text=True, env=os.environ | environment, timeout=300
+        command, capture_output=True, text=True, env=os.environ | environment, timeout=120
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()

@@ -36,6 +36,7 @@ def test_every_public_name_and_option_is_in_the_manual():
     api, theory, commands = (
         read(ROOT / "docs" / f"{name}.md") for name in ("api", "theory", "command-line")
     )
+    commands += read(ROOT / "docs" / "files.md")
     members = [
         name for kind in (batten.Fit, batten.RidgeFit, batten.Selection) for name in dir(kind)
     ]

@@ -5,6 +5,7 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from dense import gap, rms
 from numpy.testing import assert_allclose, assert_array_equal
@@ -298,3 +299,11 @@ def test_bad_input_is_named(xy, call, message):
 def test_gamma_points_to_both_of_its_meanings(xy):
     with pytest.raises(TypeError, match=r"RobustGCV.*ModifiedGCV"):
         batten.spline(*xy, gamma=1.4)
+
+
+@pytest.mark.parametrize(
+    "column", [lambda v: pd.Series(v, dtype="int64[pyarrow]"), lambda v: pa.array(v), pl.Series]
+)
+def test_integer_timestamps_with_a_null_keep_their_gaps(column):
+    stamps = [None if i == 5 else 1_700_000_000 * 10**9 + 10 * i for i in range(40)]
+    assert batten.spline(column(stamps), np.sin(np.arange(40))).segments == 38

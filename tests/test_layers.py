@@ -5,7 +5,8 @@ import ast
 from conftest import ROOT
 
 LAYERS = [
-    {"_errors", "_types", "_threads", "_progress"},
+    {"_errors", "_types", "_forking", "_files"},
+    {"_threads", "_progress"},
     {"_kernels"},
     {"_inputs"},
     {"_summary"},

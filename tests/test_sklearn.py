@@ -78,3 +78,20 @@ def test_pipelines_and_grid_searches(kind, xy):
     )
     assert search.fit(X, y).best_params_ == {f"{step}__df": 6}
     assert search.score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("kind", [SplineRegressor, PSplineRegressor])
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda days: days,
+        lambda days: days[:, None],
+        lambda days: pd.DataFrame({"when": days}),
+        lambda days: pd.DataFrame({"when": pd.DatetimeIndex(days, tz="Europe/Paris")}),
+    ],
+)
+def test_dates_mean_the_same_in_any_resolution(kind, shaped, xy):
+    days = np.datetime64("2024-01-01") + np.arange(60)
+    model = kind().fit(shaped(days.astype("M8[us]")), xy[1])
+    expected = kind().fit(np.arange(60.0), xy[1]).predict(np.arange(60.0))
+    assert_allclose(model.predict(shaped(days.astype("M8[s]"))), expected, atol=1e-9)

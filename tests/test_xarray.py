@@ -159,3 +159,41 @@ def test_a_cluster_starts_no_threads_and_survives_a_killed_worker(tmp_path, rng)
     xr.testing.assert_allclose(
         xr.open_zarr(tmp_path / "out", consolidated=False).compute(), expected
     )
+
+
+def profile(x_attributes=None, **attributes):
+    x = np.arange(30.0)
+    return xr.DataArray(np.sin(x / 5), {"x": ("x", x, x_attributes)}, "x", attrs=attributes)
+
+
+@pytest.mark.parametrize(
+    ("of_x", "units"),
+    [
+        ("days since 2000-01-01", "W m-2 days-2"),
+        ("m s-1", "W m-2 (m s-1)-2"),
+        ("km", "W m-2 km-2"),
+        ("1", "W m-2"),
+        (None, None),
+    ],
+)
+def test_units_are_as_cf_spells_them_and_the_file_opens(tmp_path, of_x, units):
+    result = smooth(profile(of_x and {"units": of_x}, units="W m-2"), "x", derivative=2, se=True)
+    result.assign(n=result.n.astype("int32")).to_netcdf(tmp_path / "out.nc", engine="scipy")
+    with xr.open_dataset(tmp_path / "out.nc") as opened:
+        assert opened.d2.attrs.get("units") == opened.d2_se.attrs.get("units") == units
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_packed_values_are_unpacked_and_their_attributes_go(lazy):
+    clean = profile().round(3).where(lambda own: own.x != 7)
+    packed = (1000 * clean).fillna(-9999).round().astype("int16")
+    packed.attrs = {"_FillValue": -9999, "scale_factor": 0.001, "valid_range": [-999, 999], "a": 1}
+    result = smooth(packed.chunk() if lazy else packed, "x")
+    assert_allclose(result.fit, smooth(clean, "x").fit, atol=1e-6)
+    assert result.fit.attrs == result.attrs == {"a": 1}
+
+
+def test_a_p_spline_has_the_degree_that_its_derivative_needs():
+    x = np.linspace(0, 6, 400)
+    result = smooth(xr.DataArray(np.sin(x), {"x": x}), "x", model="pspline", derivative=4)
+    assert_allclose(result.d4[50:-50], np.sin(x[50:-50]), atol=0.01)

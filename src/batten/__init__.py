@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from batten._forking import LOADING
+
 if TYPE_CHECKING:
     from batten import theory as theory
     from batten._errors import InputError as InputError
@@ -67,7 +69,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"batten.{name}")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'batten' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"batten.{_HOME_OF[name]}"), name)
+    with LOADING:
+        globals()[name] = getattr(import_module(f"batten.{_HOME_OF[name]}"), name)
     return globals()[name]
 
 

@@ -4,6 +4,7 @@ Parameters mean what they do in `batten.spline`, `batten.pspline` and `batten.ri
 result, with its bands and derivatives, is `fit_`.
 """
 
+import datetime
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -12,33 +13,39 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from batten._errors import InputError
+from batten._inputs.axis import read_axis
 from batten._models.curves import pspline, spline
 from batten._models.ridge import ridge
+
+_TIMES = datetime.date, datetime.timedelta
 
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     _model: ClassVar[Callable[..., Any]]
 
-    def _features(self, X: Any) -> Any:
-        return X
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`sample_weight` holds inverse variances."""
-        X, y = validate_data(
-            self, self._table(X), y, multi_output=True, y_numeric=True, dtype=np.float64
+        numbers, y = validate_data(
+            self, self._numbers(X), y, multi_output=True, y_numeric=True, dtype=np.float64
         )
         self.fit_ = type(self)._model(
-            self._features(X), y, weights=sample_weight, **self.get_params(deep=False)
+            self._features(X, numbers), y, weights=sample_weight, **self.get_params(deep=False)
         )
         self.lam_, self.df_, self.sigma_ = self.fit_.lam, self.fit_.df, self.fit_.sigma
         return self
 
-    def _table(self, X: Any) -> Any:
+    def _numbers(self, X: Any) -> Any:
+        """X as scikit-learn should check it."""
         return X
+
+    def _features(self, X: Any, numbers: Any) -> Any:
+        """X as batten should see it."""
+        return numbers
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self._features(validate_data(self, self._table(X), reset=False, dtype=np.float64))
+        numbers = validate_data(self, self._numbers(X), reset=False, dtype=np.float64)
+        return self._features(X, numbers)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -47,18 +54,24 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class _CurveRegressor(_Regressor):
-    """X has one feature, as a column or flat."""
+    """X has one feature, as a column or flat: numbers, dates or durations."""
 
-    def _table(self, X: Any) -> Any:
-        return np.asarray(X)[:, None] if np.ndim(X) == 1 else X
+    def _numbers(self, X: Any) -> Any:
+        if (exact := _times_or_integers(X)) is None:
+            return np.asarray(X)[:, None] if np.ndim(X) == 1 else X
+        numbers = read_axis(exact, "day")[1][:, None]
+        if not hasattr(X, "columns"):
+            return numbers
+        return type(X)({X.columns[0]: numbers[:, 0]})
 
-    def _features(self, X: Any) -> Any:
-        if X.shape[1] != 1:
+    def _features(self, X: Any, numbers: Any) -> Any:
+        if numbers.shape[1] != 1:
             raise InputError(
-                f"X must have one feature, but it has {X.shape[1]}. Select one, with a "
+                f"X must have one feature, but it has {numbers.shape[1]}. Select one, with a "
                 "ColumnTransformer for example."
             )
-        return X[:, 0]
+        exact = _times_or_integers(X)
+        return numbers[:, 0] if exact is None else exact
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         x = self._checked(X)
@@ -68,6 +81,24 @@ class _CurveRegressor(_Regressor):
         tags = super().__sklearn_tags__()
         tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, False
         return tags
+
+
+def _times_or_integers(X: Any) -> Any:
+    """The one column of X, if floats would lose its unit or its digits; otherwise None."""
+    table = X if hasattr(X, "shape") else np.asarray(X)
+    if (
+        hasattr(table, "toarray")
+        or table.shape[1:] not in {(), (1,)}
+        or not table.shape
+        or not table.shape[0]
+    ):
+        return None
+    if hasattr(table, "columns"):
+        column = table[table.columns[0]]
+    else:
+        column = table if len(table.shape) == 1 else table[:, 0]
+    first = np.asarray(getattr(column, "iloc", column)[:1])
+    return column if first.dtype.kind in "iumM" or isinstance(first.flat[0], _TIMES) else None
 
 
 class SplineRegressor(_CurveRegressor):
@@ -87,6 +118,7 @@ class SplineRegressor(_CurveRegressor):
         varying_noise: bool = False,
         period: float | None = None,
         shared: bool = False,
+        time_unit: str = "day",
     ) -> None:
         _keep(self, locals())
 
@@ -111,6 +143,7 @@ class PSplineRegressor(_CurveRegressor):
         varying_noise: bool = False,
         period: float | None = None,
         shared: bool = False,
+        time_unit: str = "day",
     ) -> None:
         _keep(self, locals())
 

@@ -18,6 +18,7 @@ from batten._fitting.run import estimate_all
 from batten._inputs.data import Data
 from batten._inputs.numbers import one_of, whole_number
 from batten._models.curves import prepare_pspline, prepare_spline
+from batten._models.derivatives import degree_for, order_for
 from batten._results.fit import Fit
 
 _PREPARE: dict[str, Callable[..., tuple[Data, Recipe]]] = {
@@ -25,6 +26,9 @@ _PREPARE: dict[str, Callable[..., tuple[Data, Recipe]]] = {
     "pspline": prepare_pspline,
 }
 _ONTO = "__batten_onto__"
+_PACKING = {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"}
+# These describe the values as they were stored, and would be wrong for the results.
+_STALE = _PACKING | {"valid_range", "valid_min", "valid_max", "actual_range", "bounds"}
 
 
 def smooth(
@@ -60,6 +64,7 @@ def smooth(
         raise InputError(
             f"dim must be one of the array's dimensions, {array.dims}, but it is {dim!r}."
         )
+    array = _unpacked(array)
     inputs = [array] if weights is None else [array, _checked_weights(weights, array)]
     lazy = any(own.chunks is not None for own in inputs)
     if lazy and options.get("shared"):
@@ -72,11 +77,11 @@ def smooth(
             "Along a named dimension, axis=, by=, data= and a lam for each series do not apply. "
             "Drop them."
         )
-    options = (
-        {"order": max(2, whole_number("derivative", derivative, 0, 11) + 1)}
-        | options
-        | ({"workers": 1} if lazy else {})
-    )
+    order = options.setdefault("order", order_for(whole_number("derivative", derivative, 0, 11)))
+    if model == "pspline":
+        options.setdefault("degree", degree_for(whole_number("order", order, 1)))
+    if lazy:
+        options["workers"] = 1
     job = _Job(
         one_of("model", model, _PREPARE),
         *_positions(array[dim], onto),
@@ -149,13 +154,24 @@ class _Job:
         return outputs | {name: np.asarray(getattr(fit, name)) for name in maps}
 
 
+def _unpacked(array: xr.DataArray) -> xr.DataArray:
+    """With fill values as NaN and in its own units, if it was opened without decoding."""
+    if not _PACKING & array.attrs.keys():
+        return array
+    packed = xr.Dataset({"packed": (array.dims, array.data, array.attrs)})
+    decoded = xr.decode_cf(packed, decode_times=False, decode_timedelta=False, decode_coords=False)
+    return array.copy(deep=False, data=decoded["packed"].data)
+
+
 def _checked_weights(weights: Any, array: xr.DataArray) -> xr.DataArray:
     if not isinstance(weights, xr.DataArray) or not set(weights.dims) <= set(array.dims):
         raise InputError(
             f"weights must be a DataArray on some of the array's dimensions, {array.dims}."
         )
     try:
-        return xr.align(weights, array, join="exact", copy=False)[0].broadcast_like(array)
+        return xr.align(_unpacked(weights), array, join="exact", copy=False)[0].broadcast_like(
+            array
+        )
     except ValueError as error:
         raise InputError(
             "weights and the array have different coordinates. Use weights.reindex_like(array)."
@@ -183,18 +199,33 @@ def _assemble(
     results: dict[str, xr.DataArray], array: xr.DataArray, dim: Hashable, onto: Any, time_unit: str
 ) -> xr.Dataset:
     coordinate = array[dim]
-    per = coordinate.attrs.get("units", dim) if coordinate.dtype.kind in "fiu" else time_unit
-    units = array.attrs.get("units")
+    per = coordinate.attrs.get("units") if coordinate.dtype.kind in "fiu" else time_unit
     for name, result in results.items():
         result.attrs, k = {}, int(name[1:].partition("_")[0]) if name[1:2].isdigit() else 0
         if name == "fit":
-            result.attrs = dict(array.attrs)
-        elif units and (k or name in {"se", "sigma"}):
-            result.attrs = {"units": f"{units} {per}-{k}" if k else units}
-    dataset = xr.Dataset(results, attrs=array.attrs)
+            result.attrs = _current(array.attrs)
+        elif k or name in {"se", "sigma"}:
+            result.attrs = _units(array.attrs.get("units"), per, k)
+    dataset = xr.Dataset(results, attrs=_current(array.attrs))
     if onto is not None:
         new = onto.to_index() if isinstance(onto, xr.DataArray) else onto
         if coordinate.dtype.kind == "M" and np.asarray(new).dtype.kind == "U":
             new = np.asarray(new, coordinate.dtype)
-        dataset = dataset.rename({_ONTO: dim}).assign_coords({dim: (dim, new, coordinate.attrs)})
+        new_coordinate = dim, new, _current(coordinate.attrs)
+        dataset = dataset.rename({_ONTO: dim}).assign_coords({dim: new_coordinate})
     return dataset.transpose(*array.dims)
+
+
+def _current(attributes: dict[Any, Any]) -> dict[Any, Any]:
+    return {name: value for name, value in attributes.items() if name not in _STALE}
+
+
+def _units(of_y: Any, of_x: Any, derivative: int) -> dict[str, str]:
+    """The attribute for a difference in y over a power of one in x, as CF spells it."""
+    if not of_y or (derivative and not of_x):
+        return {}
+    above, below = (str(units).partition(" since ")[0].strip() for units in (of_y, of_x))
+    if not derivative or below == "1":
+        return {"units": above}
+    is_one_word = below.replace("_", "").isalpha()
+    return {"units": f"{above} {below if is_one_word else f'({below})'}-{derivative}"}

@@ -1,12 +1,12 @@
 """Some series under one model and one set of weights: choosing lam, and fitting at it."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
-from batten._errors import InputError
+from batten._errors import InputError, option
 from batten._fitting.recipe import Family, Recipe
+from batten._forking import cached_property
 from batten._inputs.knots import Correlated, Knots
 from batten._inputs.rows import Rows
 from batten._search.bagging import bag, subsamples
@@ -120,8 +120,8 @@ class Design:
         sound = faults == 0
         if sound.any() and (df < least or (self.rows.count == 1 and df > most[0])):
             raise InputError(
-                f"df must be from {least} to {most[sound].max():.0f} for these data, but it is "
-                f"{df:g}."
+                f"{option('df')} must be from {least} to {most[sound].max():.0f} for these data, "
+                f"but it is {df:g}."
             )
         faults[sound & (df > most)] = DF_TOO_HIGH
         return match_df(self.smoother, df, least)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from batten._fitting.design import Design
 from batten._fitting.recipe import Recipe
+from batten._forking import cached_property
 from batten._inputs.rows import Rows
 from batten._smoothers.shared_design import SharedDesign
 from batten._smoothers.smoother import Curves

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from batten._errors import InputError, SeriesWarning
+from batten._errors import InputError, SeriesWarning, option
 from batten._fitting.design import DF_TOO_HIGH, NO_LAM
 from batten._fitting.estimate import Estimate
 from batten._inputs.layout import Layout
@@ -37,7 +37,7 @@ def reason(rows: Rows, estimate: Estimate, s: int) -> str:
     distinct = len(np.unique(own.x[own.used]))
     if estimate.fault[s] == DF_TOO_HIGH:
         return (
-            f"df={estimate.recipe.df:g} is more than these data allow, with {distinct} "
+            f"{option('df', estimate.recipe.df)} is more than these data allow, with {distinct} "
             "distinct x. Lower it."
         )
     if not distinct:

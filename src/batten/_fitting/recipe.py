@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from batten._errors import InputError
+from batten._errors import InputError, option
 from batten._inputs.axis import NUMBERS, Axis
 from batten._inputs.knots import Knots
 from batten._inputs.layout import SINGLE, Layout
@@ -105,12 +105,14 @@ def make_recipe(
             raise InputError(f"{name} must be True or False, but it is {flag!r}.")
     correlated = one_of("noise", noise, ("independent", "ar1")) == "ar1"
     if phi is not None and not correlated:
-        raise InputError("phi is the correlation of AR(1) noise. Pass noise='ar1' with it.")
+        raise InputError(
+            f"{option('phi')} is the correlation of AR(1) noise. Pass {option('noise', 'ar1')} too."
+        )
     if correlated and model.period:
         raise InputError(
-            "noise='ar1' cannot be combined with period=, because folding x into one cycle loses "
-            "the order in which errors follow each other. Drop one of them. To smooth correlated "
-            "noise out of a periodic curve, pass cutoff_period."
+            f"{option('noise', 'ar1')} cannot be combined with {option('period')}, because folding "
+            "x into one cycle loses the order in which errors follow each other. Drop one of them. "
+            f"To smooth correlated noise out of a periodic curve, pass {option('cutoff_period')}."
         )
     if not given or (isinstance(criterion, str) and criterion == "auto"):
         # In a regression df is often a large part of n, where the robust surcharge does harm.

@@ -148,8 +148,10 @@ def _typed(name: str, values: Any, parse_dates: bool) -> tuple[NDArray[Any], Any
         return np.asarray(getattr(values, "dt", values).to_timestamp()), None, False
     if library == "polars" and dtype is not None and dtype.is_integer():
         return values.fill_null(0).to_numpy(), values.is_null().to_numpy(), None
-    if library == "pandas" and str(dtype).startswith(("Int", "UInt")):
+    if library == "pandas" and getattr(dtype, "kind", "") in {"i", "u"}:
         return values.fillna(0).to_numpy(), np.asarray(values.isna()), None
+    if library == "pyarrow" and str(getattr(values, "type", "")).startswith(("int", "uint")):
+        return np.asarray(values.fill_null(0)), np.asarray(values.is_null()), None
     array, missing = as_array(name, values)
     if array.dtype.kind == "m" and np.datetime_data(array.dtype)[0] in {"Y", "M"}:
         raise InputError(f"{name} is in months or years, whose lengths vary. Give it in days.")

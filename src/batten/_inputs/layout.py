@@ -3,13 +3,13 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from batten._errors import InputError
+from batten._forking import cached_property
 from batten._types import Integers
 
 

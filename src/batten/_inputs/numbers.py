@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from batten._errors import InputError
+from batten._errors import InputError, option
 from batten._types import Flags, Floats
 
 _NUMERAL = re.compile(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
@@ -121,7 +121,7 @@ def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> i
     whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
     if not (whole and least <= value <= most):
         limits = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
-        raise InputError(f"{name} must be a whole number {limits}, but it is {value!r}.")
+        raise InputError(f"{option(name)} must be a whole number {limits}, but it is {value!r}.")
     return int(value)
 
 
@@ -142,19 +142,19 @@ def number_in(name: str, value: Any, interval: str, low: float, high: float) -> 
     number = float(value) if real else math.nan
     if not within(number, interval, low, high):
         limits = f"{interval[0]}{low:g}, {high:g}{interval[1]}"
-        raise InputError(f"{name} must be a number in {limits}, but it is {value!r}.")
+        raise InputError(f"{option(name)} must be a number in {limits}, but it is {value!r}.")
     return number
 
 
 def positive(name: str, value: Any) -> float:
     if _is_real(value) and not 0 < float(value) < math.inf:
-        raise InputError(f"{name} must be positive and finite, but it is {value!r}.")
+        raise InputError(f"{option(name)} must be positive and finite, but it is {value!r}.")
     return number_in(name, value, "()", 0, math.inf)
 
 
 def one_of(name: str, value: Any, choices: Any) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(
-            f"{name} must be one of {', '.join(map(repr, choices))}, but it is {value!r}."
+            f"{option(name)} must be one of {', '.join(map(repr, choices))}, but it is {value!r}."
         )
     return value

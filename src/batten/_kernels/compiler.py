@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, cast, get_args
@@ -12,9 +11,11 @@ import llvmlite.binding
 import numba
 import numpy as np
 from numba import types
-from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
+from batten._errors import SetupError
+from batten._kernels.disk_cache import enable_cache
 from batten._types import Floats, Integers
 
 Kernel: TypeAlias = Callable[..., Any]
@@ -48,16 +49,6 @@ OutIndices: TypeAlias = Annotated[Integers, array(np.int64, 1, output=True)]
 OutShortIndices: TypeAlias = Annotated[NDArray[np.int32], array(np.int32, 1, output=True)]
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba would first load its whole compiler, which doubles the time to a first fit."""
-        return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(OSError):  # A full disk costs only time.
-            super().save_overload(signature, result)
-
-
 def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
     """Compile the loop that `build` returns, on first use, once for each set of integers.
 
@@ -66,7 +57,13 @@ def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
     """
 
     @cache
+    @global_compiler_lock  # type: ignore[untyped-decorator]
     def compiled(*constants: int) -> Kernel:
+        config: Any = numba.config
+        if config.DISABLE_JIT:
+            raise SetupError(
+                "batten's loops run only when compiled, but NUMBA_DISABLE_JIT is set. Unset it."
+            )
         loop = build(*constants)
         # The name keys the disk cache, which by itself misses edits to other files, and lets
         # processes that start together load each other's variant.
@@ -74,8 +71,7 @@ def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
         parameters = inspect.signature(loop).parameters.values()
         signature = tuple(get_args(parameter.annotation)[1] for parameter in parameters)
         dispatcher: Any = numba.njit(**OPTIONS)(loop)
-        with suppress(RuntimeError):  # No folder is writable.
-            dispatcher._cache = _Cache(loop)
+        enable_cache(dispatcher)
         dispatcher.compile(signature)
         dispatcher.disable_compile()
         return cast("Kernel", dispatcher)

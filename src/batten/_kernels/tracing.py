@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba import types
-from numba.core.datamodel import default_manager, models, register_default
-from numba.core.imputils import lower_builtin
+from numba.core.datamodel import default_manager
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.extending import lower_builtin, models, register_model
 
 WIDTH = 16
 _DOUBLE = ir.DoubleType()
@@ -30,7 +30,7 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, _VECTOR)
 
 
-register_default(_Lanes)(_LanesModel)
+register_model(_Lanes)(_LanesModel)
 _LANES = _Lanes("lanes")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from batten._errors import option
 from batten._fitting.estimate import Estimate
 from batten._kernels.minima import NEAR_LIMIT
 from batten._results.points import Points
@@ -24,7 +25,7 @@ _MOST_NARROWING = 4.0
 def needs_order(derivative: int, order: int) -> str:
     return (
         f"This needs the uncertainty of derivative {derivative}, but a fit of order {order} has "
-        f"it only for derivatives below {order}. Fit with order={derivative + 1}."
+        f"it only for derivatives below {order}. Fit with {option('order', derivative + 1)}."
     )
 
 

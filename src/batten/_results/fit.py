@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from batten._errors import InputError
+from batten._forking import cached_property
 from batten._inputs.numbers import as_numbers, number_in, refuse, whole_number
 from batten._results import bands, residuals
 from batten._results.landmarks import find_landmarks
@@ -85,7 +86,8 @@ class Fit(Result):
 
     @cached_property
     def _leverage(self) -> Floats:
-        return self._blank_failures(self._estimate.curves.leverage(), self._data.rows.starts)
+        with limited(self._estimate.recipe.workers):
+            return self._blank_failures(self._estimate.curves.leverage(), self._data.rows.starts)
 
     @property
     def cutoff_period(self) -> Any:
@@ -170,7 +172,8 @@ class Fit(Result):
         """Curves drawn from the posterior at this lam and sigma, along a new first axis."""
         derivative, count = self._uncertain(derivative), whole_number("count", count, 1)
         points = Points.of(self._data, x, count)
-        draws = bands.draws(self._estimate, points, derivative, count, seed)
+        with limited(self._estimate.recipe.workers):
+            draws = bands.draws(self._estimate, points, derivative, count, seed)
         return np.array([np.asarray(points.lay_out(draw)) for draw in draws])
 
     def integral(self, a: Any, b: Any) -> Any:
@@ -321,7 +324,8 @@ class Fit(Result):
         ends = None if between is None else checked_range(finite_numbers(data, "between", between))
         for s in np.flatnonzero(self._estimate.fault == 0):
             one = self._estimate.take(np.array([s])) if self.shape else self._estimate
-            found[:, s] = find_peak(one, derivative, sign, ends, level)
+            with limited(one.recipe.workers):
+                found[:, s] = find_peak(one, derivative, sign, ends, level)
         x, lower, upper = map(data.axis.from_numbers, found[[0, 2, 3]])
         return Peak(
             *(
@@ -334,7 +338,10 @@ class Fit(Result):
         level = number_in("level", level, "()", 0, 1)
         if not self.shape:
             self._one_series("Finding roots")
-            return find_landmarks(self._estimate, self._data.axis, crossing, reported, value, level)
+            with limited(self._estimate.recipe.workers):
+                return find_landmarks(
+                    self._estimate, self._data.axis, crossing, reported, value, level
+                )
         sound = map(self._data.layout.label, np.flatnonzero(self._estimate.fault == 0).tolist())
         return {label: self[label]._landmarks(crossing, reported, value, level) for label in sound}
 

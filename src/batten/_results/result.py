@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from batten._fitting.estimate import Estimate
 from batten._fitting.faults import failures
+from batten._forking import cached_property
 from batten._inputs.data import Data
 from batten._results.selection import Selection
 from batten._types import Floats

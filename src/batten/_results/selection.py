@@ -1,16 +1,17 @@
 """The record of how lam was chosen."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from batten._errors import InputError
 from batten._fitting.estimate import Estimate
+from batten._forking import cached_property
 from batten._inputs.layout import Layout
 from batten._search.minimum import trace
 from batten._search.objective import Landscape
+from batten._threads import limited
 from batten._types import Floats
 from batten.criteria import Criterion
 
@@ -55,7 +56,8 @@ class Selection:
             raise InputError(
                 "Each series has its own curve of the criterion. Pick one: fit[i].selection."
             )
-        return trace(self._estimate.design.objective(self.criterion))
+        with limited(self._estimate.recipe.workers):
+            return trace(self._estimate.design.objective(self.criterion))
 
     @property
     def lam(self) -> Floats:

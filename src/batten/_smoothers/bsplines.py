@@ -1,11 +1,12 @@
 """B-splines as polynomials on each segment, and the difference penalty on their coefficients."""
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import comb
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from batten._forking import cached_property
 from batten._smoothers.tikhonov import Penalty
 from batten._types import Floats, Integers
 

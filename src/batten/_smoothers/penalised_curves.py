@@ -1,10 +1,10 @@
 """A P-spline's pieces and posterior."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from batten._forking import cached_property
 from batten._kernels.process import LINK, LINKED, ROOT_WEIGHT, VARIANCE, X
 from batten._smoothers.penalised import DENSE_CELLS, Penalised
 from batten._smoothers.pieces import Pieces

@@ -5,7 +5,7 @@ from typing import NoReturn, Protocol
 
 import numpy as np
 
-from batten._errors import InputError
+from batten._errors import InputError, option
 from batten._smoothers.pieces import Pieces
 from batten._summary import Summary
 from batten._types import Floats, Integers
@@ -25,7 +25,10 @@ def refuse_dense(size: int, what: str) -> None:
 
 
 def refuse_correlated(what: str) -> NoReturn:
-    raise InputError(f"{what} needs independent errors. With noise='ar1', use criterion='reml'.")
+    raise InputError(
+        f"{what} needs independent errors. With {option('noise', 'ar1')}, use "
+        f"{option('criterion', 'reml')}."
+    )
 
 
 class Scanner(Protocol):

@@ -1,11 +1,12 @@
 """A smoothing spline's pieces and posterior, from the two filters' beliefs at its knots."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from batten._forking import cached_property
 from batten._kernels.belief import DIFFUSE, diffuse
 from batten._kernels.knots import GREATEST_LAM, LEAST_LAM, NO_LINK
 from batten._kernels.posterior import (

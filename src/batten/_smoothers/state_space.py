@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from batten._forking import cached_property
 from batten._inputs.knots import Knots
 from batten._inputs.rows import NO_WEIGHTS, Rows
 from batten._kernels.knots import coarsen, find_range

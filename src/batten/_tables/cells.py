@@ -1,112 +1,110 @@
-"""Columns of text, to numbers and labels."""
+"""A table's columns, as numbers and labels."""
 
 import re
-from typing import NoReturn
 
 import polars as pl
 
 from batten._errors import InputError
 from batten._tables.decimal_mark import SPACING, shown_by
-from batten._tables.table import Table
+from batten._tables.kinds import missing_marks
+from batten._tables.table import Table, blanked
+
+# Enough cells to show the decimal mark of most columns, which spares a look at the rest.
+_GLANCE = 100
 
 
-def refuse_cell(table: Table, column: int, bad: pl.Series, problem: str) -> NoReturn:
-    row = bad.arg_true()[0]
-    shown = str(table.columns[column][row]).strip()
-    raise InputError(f"{table.place(column, row)}: {shown[:60]!r} {problem}")
+def as_text(table: Table, column: int) -> pl.Series:
+    """With a workbook's numbers as it shows them: 1, not 1.0."""
+    cells, stored = table.column(column)
+    if stored is None or not cells.has_nulls():
+        return cells.cast(pl.String)
+    return cells.fill_null(stored.cast(pl.String).str.strip_suffix(".0"))
 
 
 def present(table: Table, column: int) -> pl.Series:
     """A column's trimmed text, with nulls for its missing marks."""
-    text = table.columns[column].cast(pl.String).str.strip_chars()
-    return text.set(
-        text.str.to_lowercase().is_in(list(table.format.missing)).fill_null(False), None
-    )
+    return _without_marks(as_text(table, column), table)
+
+
+def _without_marks(text: pl.Series, table: Table) -> pl.Series:
+    return blanked(text.str.strip_chars(), text.str.contains(missing_marks(table.format.na)))
 
 
 def numbers(table: Table, column: int) -> pl.Series:
     """Floats, with nulls where a value is missing."""
-    source = table.columns[column]
-    if source.dtype.is_nested() or source.dtype.is_temporal() or source.dtype == pl.Binary:
+    cells, values = table.column(column)
+    if cells.dtype.is_nested() or cells.dtype.is_temporal():
         raise InputError(
-            f"Column {table.names[column]!r} holds {source.dtype}, not numbers. Pick another. "
-            f"{table.describe()}"
+            f"Column {table.title(column)!r} holds {cells.dtype}, not numbers. Pick another. "
+            f"{table.names.describe()}"
         )
-    values = (
-        source
-        if source.dtype.is_numeric() or source.dtype == pl.Boolean
-        else source.cast(pl.String)
-    ).cast(pl.Float64, strict=False)
-    if values.null_count() > source.null_count() or _dots_may_group(table, source):
-        values = _spelled_otherwise(table, column)
-    codes = pl.Series([code.replace(",", ".") for code in table.format.na], dtype=pl.String).cast(
-        pl.Float64, strict=False
-    )
-    if codes.drop_nulls().len():
-        values = values.set(
-            values.is_in(
-                codes.drop_nulls()
-                .cast(source.dtype if source.dtype == pl.Float32 else pl.Float64)
-                .cast(pl.Float64)
-                .to_list()
-            ).fill_null(False),
-            None,
-        )
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        values = cells.cast(pl.Float64)
+    else:
+        text = cells.cast(pl.String)
+        values = text.cast(pl.Float64, strict=False) if values is None else values
+        odd = _without_marks(text.filter(values.is_null()), table)
+        if odd.null_count() < len(odd) or _dots_may_group(table, text):
+            values = _spelled_otherwise(table, column, text).zip_with(text.is_not_null(), values)
+    codes = pl.Series([code.replace(",", ".") for code in table.format.na], dtype=pl.String)
+    codes = codes.cast(pl.Float32 if cells.dtype == pl.Float32 else pl.Float64, strict=False)
+    if codes.count():
+        coded = values.is_in(codes.drop_nulls().cast(pl.Float64).to_list())
+        values = blanked(values, coded)
     if values.is_finite().all():
         return values
     if values.is_infinite().any():
-        refuse_cell(
-            table,
-            column,
-            values.is_infinite(),
-            "is not finite. Correct it, or pass it to --na to leave the row out.",
-        )
+        fix = "Correct it, or pass it to --na to leave the row out."
+        table.refuse(column, values.is_infinite(), f"is not finite. {fix}")
     return values.fill_nan(None)
 
 
-def _dots_may_group(table: Table, source: pl.Series) -> bool:
+def _dots_may_group(table: Table, text: pl.Series) -> bool:
     """Whether 1.234 could be 1234: after semicolons, among decimal commas, or beside 850."""
-    mark = table.decimal_mark if source.dtype == pl.String else "."
-    if mark is None and table.delimiter != ";":
-        return bool(source.str.contains(r"^\s*-?[1-9]\d\d\s*$").any())
-    return mark != "."
+    if table.format.decimal:
+        return table.format.decimal == ","
+    if shown_by(text.head(_GLANCE)) == "." or not text.str.contains(".", literal=True).any():
+        return False
+    # A comma that splits cells is hardly their decimal mark as well.
+    suspect = table.delimiter == ";" or text.str.contains(r"^\s*-?[1-9][0-9][0-9]\s*$").any()
+    if not suspect and table.delimiter == ",":
+        return False
+    return table.decimal_mark == "," or (table.decimal_mark is None and suspect)
 
 
-def _spelled_otherwise(table: Table, column: int) -> pl.Series:
-    text = present(table, column).str.to_lowercase().str.replace_all("\u2212", "-")
-    text = text.str.replace(r"([\d.,])d([-+]?\d+)$", "${1}e${2}")
+def _spelled_otherwise(table: Table, column: int, cells: pl.Series) -> pl.Series:
+    text = _without_marks(cells, table).str.to_lowercase().str.replace_all("\u2212", "-")
+    text = text.str.replace(r"([0-9.,])d([-+]?[0-9]+)$", "${1}e${2}")
     for unit in r" ?%$", r"\$", r" ?€ ?", "£":  # A unit on every cell changes nothing.
         if text.drop_nulls().str.contains(unit).all():
             text = text.str.replace(unit, "")
-    mark = table.format.decimal or _column_mark(table, column, text)
+    mark = table.format.decimal or shown_by(text) or _tables_mark(table, column, text)
     thousands = f"[{SPACING}{'.' if mark == ',' else ','}]"
     grouped = text.str.contains(
-        rf"^[-+]?[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+(?:{re.escape(mark)}\d*)?$"
+        rf"^[-+]?[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+(?:{re.escape(mark)}[0-9]*)?$"
     )
-    text = text.str.replace_all(thousands, "").zip_with(grouped.fill_null(False), text)
+    if grouped.any():
+        text = text.str.replace_all(thousands, "").zip_with(grouped.fill_null(False), text)
     if mark == ",":
         text = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
     values = text.cast(pl.Float64, strict=False)
     if values.null_count() > text.null_count():
-        refuse_cell(
-            table,
+        table.refuse(
             column,
             values.is_null() & text.is_not_null(),
             "is not a number. Correct it, or if it marks a missing value, pass it to --na. If the "
-            "table starts lower down, pass --skip.",
+            "table starts lower down, pass --skip, and if another starts here, --block.",
         )
     return values
 
 
-def _column_mark(table: Table, column: int, text: pl.Series) -> str:
-    if own := shown_by(text):
-        return own
+def _tables_mark(table: Table, column: int, text: pl.Series) -> str:
+    """The decimal mark of a column whose own cells do not show it."""
     elsewhere = table.decimal_mark
-    marks = ".," if _dots_may_group(table, table.columns[column]) else ","
+    marks = ".," if elsewhere == "," or _dots_may_group(table, text) else ","
     doubtful = text.str.contains(rf"^[-+]?\d+[{marks.replace(elsewhere or ' ', '')}]\d{{3}}$")
     if elsewhere != "." and doubtful.any():
-        refuse_cell(
-            table,
+        table.refuse(
             column,
             doubtful,
             "could have a decimal mark or a thousands separator. Say which mark is the decimal "
@@ -116,17 +114,15 @@ def _column_mark(table: Table, column: int, text: pl.Series) -> str:
 
 
 def labels(table: Table, column: int) -> pl.Series:
-    source = table.columns[column]
-    if source.dtype.is_nested():
+    cells = table.column(column).cells
+    if cells.dtype.is_nested():
         raise InputError(
-            f"Column {table.names[column]!r} holds {source.dtype}, which cannot label a series."
+            f"Column {table.title(column)!r} holds {cells.dtype}, which cannot label a series."
         )
-    if source.dtype != pl.String:
-        return source
+    if cells.dtype != pl.String:
+        return cells
+    text = as_text(table, column)
     # Labels come in runs, so a look at one of each usually shows that there is nothing to trim.
-    heads = source.filter(source.ne_missing(source.shift()))
-    return (
-        source.str.strip_chars().replace("", None)
-        if heads.str.contains(r"^\s|\s$|^$").any()
-        else source
-    )
+    heads = text.filter(text.ne_missing(text.shift()))
+    untrimmed = heads.str.contains(r"^\s|\s$|^$").any()
+    return text.str.strip_chars().replace("", None) if untrimmed else text

@@ -15,9 +15,9 @@ _SURELY_GROUPED = r"^[-+]?\d{{1,3}}(?:{other}\d{{3}}){{2,}}$"
 
 def shown_by(text: pl.Series) -> str | None:
     """The mark that the most cells show to be the decimal one; None if no cell shows either."""
-    counts = {}
+    counts, text = {}, text.str.strip_chars()
     for mark, other in (".", ","), (",", "."):
         parts = {"mark": re.escape(mark), "other": re.escape(other), "spacing": SPACING}
         pattern = f"(?i){_SURELY_DECIMAL.format(**parts)}|{_SURELY_GROUPED.format(**parts)}"
-        counts[mark] = int(text.str.contains(pattern).sum())
+        counts[mark] = int(text.str.contains(pattern.replace(r"\d", "[0-9]")).sum())
     return max(counts, key=counts.__getitem__) if any(counts.values()) else None

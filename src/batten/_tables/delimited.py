@@ -1,181 +1,164 @@
-"""Delimited text, to columns that remember their lines."""
+"""Delimited text, to a grid of cells."""
 
+import codecs
 import csv
 import io
-import re
+import json
+from collections.abc import Iterator
+from itertools import chain
 
+import numpy as np
 import polars as pl
 
 from batten._errors import InputError
-from batten._tables.find import SPACES, Found, find_table, is_decoration, is_value, split
-from batten._tables.table import Format, Table
+from batten._tables.format import Format
+from batten._tables.grid import SPACES, Grid
+from batten._tables.kinds import VALUE, kinds_of
+from batten._types import Integers
 
-_DECIMAL = re.compile(r"-?\d*\.\d+(?:[eE][-+]?\d+)?|-?\d+[eE][-+]?\d+")
-_HEAD_LINES, _HEAD_CHARACTERS = 3000, 2_000_000
-
-
-def from_text(text: str, form: Format) -> Table:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    head = text[:_HEAD_CHARACTERS].split("\n", _HEAD_LINES + form.skip)
-    whole = len(text) <= _HEAD_CHARACTERS and len(head) <= _HEAD_LINES + form.skip
-    found = find_table(
-        head if whole else head[:-1], form.delimiter, form.header, form.skip, form.missing
-    )
-    start = sum(map(len, head[: found.first_row])) + found.first_row
-    names = found.names + [""] * (found.width - len(found.names))
-    table, notes = Table([], names, pl.Series(), form, found.sample, found.delimiter), 0
-    frame = _parse_if_clean(text, start, found, table)
-    if frame is None:
-        body, notes = _without_notes(text[start:].rstrip("\n\x1a\0"), found)
-        frame = _parse(body, found)
-        frame = frame.filter(~pl.all_horizontal(_is_empty(name) for name in frame.columns[1:]))
-        _check_widths(frame, found)
-    table.lines, *table.columns = frame.get_columns()[: found.width + 1]
-    if found.header_row is not None and any(map(is_value, names)):
-        table.remarks.append(f"Line {found.header_row + 1} was read as the header.")
-    prose = (line for i, line in enumerate(head[: found.first_row]) if i != found.header_row)
-    above = sum(bool(line.strip()) and not is_decoration(line) for line in prose)
-    if skipped := above + notes:
-        table.remarks.append(
-            f"Skipped {skipped:,} line{'s' * (skipped > 1)} of text outside the table."
-        )
-    return table
+# A tie goes to the first, which is the less likely to turn up by chance.
+_DELIMITERS = ("\t", ";", "|", ",", SPACES)
+# The delimiter is judged on this many lines from each end, as many from between, and their starts.
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 100, 2000
+# Spaces also split labels such as "plot 7", so they must do clearly better.
+_FOR_SPACES = 0.8
+# The say of a comment, or of a line with one value, beside that of a row of numbers.
+_FAINT_VOTE = 0.002
 
 
-def _parse_if_clean(text: str, start: int, found: Found, table: Table) -> pl.DataFrame | None:
-    """Most long tables are only full rows, whose decimals are faster to read directly."""
-    labels = table.find_all(table.format.labels)
-    decimals = [
-        j not in labels
-        and all(len(row) > j and _DECIMAL.fullmatch(row[j]) for row in found.sample[1:])
-        for j in range(found.width)
-    ]
-    commas = table.format.decimal == "," or any("," in cell for row in found.sample for cell in row)
-    marked = text.find('"', start) >= 0 or text.find("#", start) >= 0
-    if len(text) < _HEAD_CHARACTERS or not any(decimals) or commas or marked:
-        return None
-    schema = {str(j): pl.Float64 if decimal else pl.String for j, decimal in enumerate(decimals)}
+def text_grids(content: bytes, form: Format) -> Iterator[Grid]:
+    """The file as split by the likeliest delimiter; then by others, if names can tell which."""
+    lines = _lines(_as_utf8(content, form.encoding)).slice(form.skip)
+    delimiters = [form.delimiter] if form.delimiter else _likeliest_delimiters(lines)
+    for delimiter in delimiters if form.words else delimiters[:1]:
+        yield _parse(lines, delimiter, form)
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    """UTF-8, UTF-16 and UTF-32 name themselves by their first bytes."""
+    codec = encoding or json.detect_encoding(content)
     try:
-        frame = pl.read_csv(
-            text.encode(),
-            has_header=False,
-            skip_lines=found.first_row,
-            separator=found.delimiter,
-            schema=schema,
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    last = split(text[-10_000:].rstrip("\n").rpartition("\n")[2], found.delimiter)
-    clean = not (frame[:, decimals.index(True)].has_nulls() or _is_footnote(last, found))
-    return frame.with_row_index("Line", found.first_row + 1) if clean else None
-
-
-def _is_empty(column: str) -> pl.Expr:
-    return pl.col(column).is_null() | pl.col(column).str.contains(r"^\s*$")
-
-
-def _without_notes(body: str, found: Found) -> tuple[str, int]:
-    """Blank the comments and rules among the rows, and cut the prose after them. Counts both."""
-    notes = 0
-
-    def blank(match: re.Match[str]) -> str:
-        nonlocal notes
-        cells = split(match[0], found.delimiter) or [""]
-        # A label may start with # too.
-        has_labels = not (is_value(found.sample[0][0]) or is_value(cells[0].lstrip("#%/ ") or "0"))
-        labelled = has_labels and len(cells) == found.width and is_value(cells[-1])
-        if labelled or not is_decoration(match[0]):
-            return match[0]
-        notes += 1
-        return ""
-
-    suspect = any(mark[0] in body and mark in body for mark in ("#", "%", "//", "--", "==", "__"))
-    if (
-        suspect
-        and pl.Series([body]).str.contains(r"\n[ \t]*(?:[#%]|//|[-=_+|: ]{3,}(?:\n|$))").item()
-    ):
-        body = re.sub(r"(?m)^[ \t]*(?:[#%]|//|[-=_+|: ]{3}).*$", blank, body)
-    end = len(body)
-    while (start := body.rfind("\n", 0, end)) > 0:
-        cells = split(body[start + 1 : end], found.delimiter)
-        if not _is_footnote(cells, found):
-            break
-        notes, end = notes + bool(cells), start
-    return body[:end], notes
-
-
-def _is_footnote(cells: list[str], found: Found) -> bool:
-    filled = [cell for cell in cells if cell]
-    if not filled or re.fullmatch(
-        r"(?:grand )?total|sum|mean|average", filled[0].lower().rstrip(":")
-    ):
-        return len(filled) < found.width or is_value(found.sample[0][0])
-    if found.delimiter == SPACES:
-        return not any(map(is_value, cells if len(cells) == found.width else cells[:1]))
-    return len(filled) < found.width and not any(map(is_value, cells))
-
-
-def _parse(body: str, found: Found) -> pl.DataFrame:
-    """Line numbers, the columns as text, and one more column for whatever spills over."""
-    names, delimiter = [f"column {j}" for j in range(found.width + 1)], found.delimiter
-    if delimiter == SPACES:
-        body = (
-            pl.Series([body])
-            .str.replace_all(r"(?m)^[ \t]+|[ \t]+$", "")
-            .str.replace_all(r"[ \t]+", " ")
-            .item()
-        )
-    # Polars is fast, but only the standard library counts lines when quoted cells span them.
-    if '"' in body and _has_awkward_quotes(body, re.escape(delimiter)):
-        return _parse_carefully(body, found, names)
-    content = f"{delimiter.join(name.replace(' ', '_') for name in names)}\n{body}".encode()
-    try:
-        frame = pl.read_csv(
-            content,
-            separator=delimiter,
-            infer_schema=False,
-            new_columns=names,
-            truncate_ragged_lines=True,
-        )
-    except pl.exceptions.PolarsError:
-        return _parse_carefully(body, found, names)
-    return frame.with_row_index("Line", found.first_row + 1)
-
-
-def _has_awkward_quotes(body: str, delimiter: str) -> bool:
-    left_open = r'^(?:[^"\n]*"[^"\n]*")*[^"\n]*"[^"\n]*$'
-    inside_a_cell = rf'[^\n"{delimiter}]"[^\n"{delimiter}]|{delimiter} +"'
-    return bool(pl.Series([body]).str.contains(f"(?m){left_open}|{inside_a_cell}").item())
-
-
-def _parse_carefully(body: str, found: Found, names: list[str]) -> pl.DataFrame:
-    reader = csv.reader(
-        io.StringIO(body), delimiter=found.delimiter, skipinitialspace=True, strict=True
-    )
-    rows, line = [], found.first_row + 1
-    try:
-        for cells in reader:
-            rows.append([line, *(cells + [""] * len(names))[: len(names)]])
-            line = found.first_row + 1 + reader.line_num
-    except csv.Error as error:
+        return content if codec == "utf-8" and content.isascii() else content.decode(codec).encode()
+    except LookupError as error:
         raise InputError(
-            f"Line {line} cannot be read: {error}. Check its quotation marks."
+            f"--encoding {encoding!r} is not a text encoding. Try cp1252, shift-jis or utf-16."
         ) from error
-    return pl.DataFrame(rows, {"Line": pl.UInt32} | dict.fromkeys(names, pl.String), orient="row")
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"Line {line} is not {encoding or 'UTF-8'} text. Name the file's encoding, such as "
+            "--encoding cp1252 for western Windows or --encoding shift-jis, or save it as UTF-8."
+        ) from error
 
 
-def _check_widths(frame: pl.DataFrame, found: Found) -> None:
-    spilled = frame.drop_nulls(frame.columns[-1]).filter(
-        ~_is_empty(frame.columns[-1]) & ~pl.col(frame.columns[-1]).str.contains(r"^\s*#")
+def _lines(text: bytes) -> pl.Series:
+    if b"\r" in text and text.count(b"\r") > text.count(b"\r\n"):
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text = text.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a\0")
+    return pl.read_lines(io.BytesIO(text or b"\n")).to_series()
+
+
+def _likeliest_delimiters(lines: pl.Series) -> list[str]:
+    """Each line votes for the one that leaves the most of its characters inside values."""
+    spread = np.linspace(0, len(lines) - 1, _SAMPLE_LINES).astype(int)
+    picked = np.unique(
+        [*range(_SAMPLE_LINES), *spread, *(len(lines) - 1 - np.arange(_SAMPLE_LINES))]
     )
-    if spilled.height:
-        raise InputError(
-            f"Line {spilled['Line'][0]} has more than the table's {found.width} cells. Put quotes "
-            "around any cell that holds the delimiter, or name another one with --delimiter."
+    sample = lines.gather(picked[(picked >= 0) & (picked < len(lines))])
+    sample = sample.str.slice(0, _SAMPLE_CHARACTERS)
+    merits, says = np.zeros((2, len(_DELIMITERS), len(sample)))
+    for d, delimiter in enumerate(_DELIMITERS):
+        if not sample.str.contains(r"[ \t]" if delimiter == SPACES else f"[{delimiter}]").any():
+            continue
+        grid = _parse(sample, delimiter, Format())
+        values = grid.count(VALUE)
+        # In 0,25 333,1 the middle is hardly 25 333.
+        cells = grid.text.str.strip_chars().str.replace(r"([0-9]) [0-9]{3}", "${1}")
+        sizes = cells.str.len_chars().to_numpy()
+        merit = grid.total(sizes * (grid.kinds == VALUE)) * (grid.lengths > 1)
+        # Prose has spaces and numbers too.
+        telling = 2 * values > grid.lengths if delimiter == SPACES else True
+        merits[d, grid.lines - 1] = merit * (_FOR_SPACES if delimiter == SPACES else 1)
+        says[d, grid.lines - 1] = np.where((values > 1) & telling & ~grid.is_note, 1, _FAINT_VOTE)
+    won = (merits.argmax(0) == np.arange(len(_DELIMITERS))[:, None]) & (merits > 0)
+    votes = (says * won).sum(1)
+    return [_DELIMITERS[d] for d in np.argsort(-votes, kind="stable") if votes[d]] or [SPACES]
+
+
+def _parse(source: pl.Series, delimiter: str, form: Format) -> Grid:
+    """Polars splits the lines where that is all there is to do, and `csv` reads the others."""
+    lines = source
+    if delimiter == SPACES:
+        lines = lines.str.strip_chars(" \t").str.replace_all(r"[ \t]{2,}|\t", " ")
+    quoted = lines.str.contains('"', literal=True).arg_true().to_numpy().astype(np.int64)
+    mark = f"\\x{ord(delimiter):02x}"
+    # Quotes that hide no delimiter, quote or line end only need to be taken off.
+    cell = f'(?:"[^"{mark}]*"|[^"{mark}]*)'
+    simple = lines.gather(quoted).str.contains(f"^{cell}(?:{mark}{cell})*$").to_numpy()
+    bare = lines.str.replace_all('"', "", literal=True) if simple.any() else lines
+    text, numbers, lengths = _split(bare, delimiter)
+    starts, is_row = np.cumsum(lengths) - lengths, np.ones(len(lines), bool)
+    more: list[str] = []
+    misquoted = []
+    for first, stop, cells in _records(lines, quoted[~simple], delimiter):
+        if cells is None:  # A title may be so, and does no harm.
+            cells = lines[first].split(delimiter)
+            misquoted.append(first + form.skip + 1)
+        starts[first], lengths[first] = len(text) + len(more), len(cells)
+        is_row[first + 1 : stop] = False
+        more += cells
+    extra = pl.Series([*more, ""])
+    text = pl.concat([text, extra], rechunk=False)
+    plain = pl.concat([numbers, extra.cast(pl.Float64, strict=False)], rechunk=False).to_numpy()
+    rows = np.flatnonzero(is_row)
+    if len(rows) < len(lines):
+        starts, lengths, source = starts[rows], lengths[rows], source.gather(rows)
+    kinds = kinds_of(text, plain, form.na)
+    return Grid(
+        text,
+        plain,
+        kinds,
+        starts,
+        lengths,
+        rows + form.skip + 1,
+        None,
+        source,
+        delimiter,
+        misquoted=misquoted,
+    )
+
+
+def _split(lines: pl.Series, delimiter: str) -> tuple[pl.Series, pl.Series, Integers]:
+    """All the cells, those that are plainly numbers, and how many each line has."""
+    cells = pl.col("cells")
+    frame = (
+        pl.LazyFrame({"line": lines})
+        .select(cells=pl.col("line").str.split(delimiter))
+        .with_columns(numbers=cells.cast(pl.List(pl.Float64), strict=False), count=cells.list.len())
+        .collect(engine="streaming")
+    )
+    text, numbers, counts = frame.get_columns()
+    return text.explode(), numbers.explode(), counts.to_numpy().astype(np.int64)
+
+
+def _records(
+    lines: pl.Series, firsts: Integers, delimiter: str
+) -> Iterator[tuple[int, int, list[str] | None]]:
+    """The lines of each record that starts on one of these, and its cells if it is sound."""
+    text, stop = lines.to_list() if len(firsts) else [], 0
+    for first in firsts.tolist():
+        if first < stop:
+            continue
+        onward = (text[i] + "\n" for i in range(first + 1, len(text)))
+        reader = csv.reader(
+            chain([text[first] + "\n"], onward),
+            delimiter=delimiter,
+            skipinitialspace=True,
+            strict=True,
         )
-    if found.delimiter == SPACES and (short := frame.filter(_is_empty(frame.columns[-2]))).height:
-        raise InputError(
-            f"Line {short['Line'][0]} has fewer than the table's {found.width} cells, and with "
-            "spaces between them it is unclear which is missing. Write NA in its place."
-        )
+        cells: list[str] | None
+        try:
+            cells, stop = next(reader), first + reader.line_num
+        except csv.Error:
+            cells, stop = None, first + 1
+        yield first, stop, cells

@@ -1,93 +1,98 @@
 """A table's columns, with enough about their source to point at a cell."""
 
-import difflib
-import re
-from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple, NoReturn
 
+import numpy as np
 import polars as pl
 
 from batten._errors import InputError
 from batten._tables.decimal_mark import shown_by
-from batten._tables.find import MISSING_MARKS
+from batten._tables.format import Format
+from batten._tables.names import Names
+from batten._types import Flags, Integers
 
 
-@dataclass(frozen=True)
-class Format:
-    """What the user has said about the file. None leaves it to be found."""
+class Column(NamedTuple):
+    """Series have no names: Polars would take one such as ^t$ for a pattern."""
 
-    delimiter: str | None = None
-    header: bool | None = None
-    skip: int = 0
-    sheet: str | None = None
-    decimal: str | None = None
-    date_order: str | None = None
-    na: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()  # columns that must stay as they were typed
-
-    @property
-    def missing(self) -> frozenset[str]:
-        return MISSING_MARKS | {code.strip().lower() for code in self.na}
+    cells: pl.Series  # text, or values that were stored with their type
+    # Beside text: the cells that are plainly numbers, and those stored as numbers, which have none.
+    numbers: pl.Series | None = None
 
 
-@dataclass
+def blanked(values: pl.Series, where: Flags | pl.Series) -> pl.Series:
+    """With nulls in those places."""
+    return values.set(pl.Series(where).fill_null(False), None) if where.any() else values
+
+
+@dataclass(eq=False)
 class Table:
-    columns: list[pl.Series]
-    names: list[str]  # "" for a column that has none
-    lines: pl.Series
+    names: Names
+    column: Callable[[int], Column]
+    lines: Integers  # where each row is in the file
     format: Format
-    sample: list[list[str]] = field(default_factory=list)
+    line_name: str = "Line"
+    column_lines: Integers | None = None  # the same for each column, if the file was transposed
     delimiter: str = ""
+    textual: Container[int] = ()  # columns that mostly hold words, or nothing
+    index: int | None = None  # the column that the file itself marks as x
     remarks: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_values(cls, name: str, values: list[str], form: Format) -> "Table":
+        """One column that was typed on the command line."""
+        cells = Column(pl.Series(values, dtype=pl.String))
+        return cls(Names.of([[name]]), lambda _: cells, np.arange(len(values)) + 1, form, "Value")
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def keep(self, rows: Flags) -> "Table":
+        def column(j: int) -> Column:
+            cells, numbers = self.column(j)
+            return Column(cells.filter(rows), None if numbers is None else numbers.filter(rows))
+
+        kept = replace(self, column=column, lines=self.lines[rows])
+        kept.whole = self.whole
+        return kept
+
+    @cached_property
+    def whole(self) -> "Table":
+        """Before any rows were left out."""
+        return self
 
     @cached_property
     def decimal_mark(self) -> str | None:
-        """The one that the user gave, or that the first rows show."""
-        cells = pl.Series([cell for row in self.sample for cell in row], dtype=pl.String)
-        return self.format.decimal or shown_by(cells)
-
-    def find(self, wanted: str) -> int:
-        """The position of a column, given by name or by number from 1."""
-        folded = [" ".join(name.casefold().split()) for name in self.names]
-        for names, name in (self.names, wanted), (folded, " ".join(wanted.casefold().split())):
-            if names.count(name) > 1:
-                numbers = " and ".join(str(j + 1) for j, own in enumerate(names) if own == name)
-                raise InputError(
-                    f"Columns {numbers} are both named {wanted!r}. Pick one by its number."
-                )
-            if name in names:
-                return names.index(name)
-        if wanted.isdecimal() and 1 <= int(wanted) <= len(self.names):
-            return int(wanted) - 1
-        near = difflib.get_close_matches(wanted, self.names, 1)
-        raise InputError(
-            f"There is no column {wanted!r}. "
-            f"{f'Did you mean {near[0]!r}? ' if near else ''}{self.describe()}"
+        """The one that the user gave, or that any of the cells show."""
+        if self.format.decimal:
+            return self.format.decimal
+        columns = (
+            self.whole.column(j).cells for j in range(len(self.names)) if j not in self.textual
         )
-
-    def find_all(self, wanted: Iterable[str]) -> list[int]:
-        """The same for several, where 2-5 stands for those four columns."""
-        columns: list[int] = []
-        for name in wanted:
-            ends = None if name in self.names else re.fullmatch(r"(\d{1,6})-(\d{1,6})", name)
-            numbers = range(int(ends[1]), min(int(ends[2]), len(self.names)) + 1) if ends else ()
-            columns += [number - 1 for number in numbers if number] or [self.find(name)]
-        return list(dict.fromkeys(columns))
+        text = [cells for cells in columns if cells.dtype == pl.String]
+        return shown_by(pl.concat(text)) if text else None
 
     def others(self, taken: Container[int | None]) -> list[int]:
         """The remaining columns, less any unnamed one, in which pandas and R write row numbers."""
-        named = any(self.names)
-        return [j for j, name in enumerate(self.names) if j not in taken and (name or not named)]
+        named = any(self.names.shown)
+        columns = enumerate(self.names.shown)
+        return [j for j, name in columns if j not in taken and (name or not named)]
 
-    def describe(self) -> str:
-        if not any(self.names):
-            return (
-                f"The table has no header, so give a column's number, from 1 to {len(self.names)}."
-            )
-        listed = ", ".join(f"{j} {name!r}" for j, name in enumerate(self.names[:60], 1))
-        return f"The columns are {listed}{', ...' if len(self.names) > 60 else '.'}"
+    def title(self, column: int, default: str = "") -> str:
+        return self.names[column] or default or f"column {column + 1}"
 
     def place(self, column: int, row: int) -> str:
         name = f" ({self.names[column]!r})" if self.names[column] else ""
-        return f"{self.lines.name} {self.lines[row]}, column {column + 1}{name}"
+        if self.column_lines is None:
+            return f"{self.line_name} {self.lines[row]}, column {column + 1}{name}"
+        return f"{self.line_name} {self.column_lines[column]}{name}, column {self.lines[row]}"
+
+    def refuse(self, column: int, bad: pl.Series, problem: str) -> NoReturn:
+        """Raise for the first bad cell of a column."""
+        row = bad.arg_true()[0]
+        cells, numbers = self.column(column)
+        cell = cells[row] if cells[row] is not None or numbers is None else numbers[row]
+        raise InputError(f"{self.place(column, row)}: {str(cell).strip()[:60]!r} {problem}")

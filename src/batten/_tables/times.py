@@ -5,7 +5,8 @@ import datetime
 import polars as pl
 
 from batten._errors import InputError
-from batten._tables.cells import numbers, present, refuse_cell
+from batten._tables.cells import as_text, numbers, present
+from batten._tables.format import Format
 from batten._tables.table import Table
 
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
@@ -25,7 +26,7 @@ _FIX = "is not a date like the others. Correct it, or if it marks a missing valu
 
 def positions(table: Table, column: int) -> pl.Series:
     """Numbers, dates or durations."""
-    source = table.columns[column]
+    source = table.column(column).cells
     if source.dtype == pl.Time:
         return source.cast(pl.Duration("ns"))
     if source.dtype.is_temporal():
@@ -34,7 +35,7 @@ def positions(table: Table, column: int) -> pl.Series:
         return source
     if source.dtype != pl.String:
         return numbers(table, column)
-    head = source.drop_nulls().head(50).str.strip_chars()
+    head = as_text(table, column).drop_nulls().head(50).str.strip_chars()
 
     def mostly(pattern: str) -> bool:
         return 2 * int(head.str.contains(pattern).sum()) > head.str.contains(r"\d").sum()
@@ -69,8 +70,7 @@ def _durations(table: Table, column: int) -> pl.Series:
     text = present(table, column).str.replace(",", ".").str.replace(r"^(\d+:\d\d\.\d+)$", "0:${1}")
     short = text.str.count_matches(":") == 1
     if short.any() and not short.all():
-        refuse_cell(
-            table,
+        table.refuse(
             column,
             short,
             "could be in hours or in minutes, as other cells have three parts. Give them all "
@@ -83,8 +83,7 @@ def _durations(table: Table, column: int) -> pl.Series:
     )
     hours, minutes, seconds = parts.get_columns()
     if hours.null_count() > text.null_count():
-        refuse_cell(
-            table,
+        table.refuse(
             column,
             hours.is_null() & text.is_not_null(),
             "is not a time. Write it as hours:minutes:seconds.",
@@ -98,12 +97,11 @@ def _durations(table: Table, column: int) -> pl.Series:
 
 
 def _dates(table: Table, column: int) -> pl.Series:
-    text = (
-        present(table, column)
-        .str.replace(r"^(\d{4}[-/])(\d\d?)$", "${1}${2}-01")
-        .str.replace(r"^([A-Za-z]{3,9})[- ](\d\d|\d{4})$", "1-${1}-${2}")
-    )
-    text = text.str.replace(r"^(\d{4})/(\d\d?)-01$", "${1}-${2}-01")
+    text = present(table, column)
+    if text.str.contains(r"^(?:[0-9]{4}[-/][0-9][0-9]?|[A-Za-z]{3,9}[- ][0-9]{2,4})$").any():
+        # A month stands for its first day.
+        text = text.str.replace(r"^(\d{4})[-/](\d\d?)$", "${1}-${2}-01")
+        text = text.str.replace(r"^([A-Za-z]{3,9})[- ](\d\d|\d{4})$", "1-${1}-${2}")
     year_first = text.str.contains(r"^\d{4}[-/.]").any()
     orders = (
         ["ymd"]
@@ -112,19 +110,18 @@ def _dates(table: Table, column: int) -> pl.Series:
         if table.format.date_order
         else ["dmy", "mdy"]
     )
-    short_years = not text.str.contains(r"^[^:]*\b\d{4}\b|[A-Za-z]\d{4}").any()
+    short_years = not (year_first or text.str.contains(r"^[^:]*\b\d{4}\b|[A-Za-z]\d{4}").any())
     readings = [_read_as(text, order, short_years) for order in orders]
     readings.sort(key=pl.Series.null_count)
     dates = readings[0]
     if dates.null_count() > text.null_count():
-        refuse_cell(table, column, dates.is_null() & text.is_not_null(), _FIX)
+        table.refuse(column, dates.is_null() & text.is_not_null(), _FIX)
     if (
         len(readings) > 1
         and readings[1].null_count() == dates.null_count()
         and (dates != readings[1]).any()
     ):
-        refuse_cell(
-            table,
+        table.refuse(
             column,
             dates != readings[1],
             "could have the day or the month first. Say which with --date-order dmy or "
@@ -159,7 +156,7 @@ def _read_as(text: pl.Series, order: str, short_years: bool) -> pl.Series:
     unit = "ns" if text.str.contains(r":\d\d\.\d{7}").any() else "us"
 
     def parse(cells: pl.Series, form: str) -> pl.Series:
-        parsed = cells.str.to_datetime(form, time_unit=unit, strict=False)  # type: ignore[arg-type]
+        parsed = cells.str.to_datetime(form, time_unit=unit, strict=False, cache=False)  # type: ignore[arg-type]
         return parsed.dt.replace_time_zone("UTC") if form.endswith("UTC") else parsed
 
     dates = text.clear(len(text)).cast(pl.Datetime)
@@ -177,3 +174,30 @@ def _read_as(text: pl.Series, order: str, short_years: bool) -> pl.Series:
             break
         dates = dates.zip_with(dates.is_not_null(), found) if attempt else found
     return dates
+
+
+def typed_like(like: pl.Series, option: str, values: list[str], form: Format) -> pl.Series:
+    """Positions from the command line, of the same kind as those of a column."""
+    # Their decimal mark is a point, whatever the file's.
+    table = Table.of_values(option, values, Format(date_order=form.date_order, decimal="."))
+    if like.dtype.is_numeric():
+        whole = pl.Series(values).cast(pl.Int64, strict=False)
+        exact = like.dtype.is_integer() and not whole.has_nulls()
+        return (
+            whole
+            if exact
+            else numbers(table, 0).cast(pl.Float32 if like.dtype == pl.Float32 else pl.Float64)
+        )
+    typed = positions(table, 0)
+    if not typed.dtype.is_temporal() or (typed.dtype == pl.Duration) != (like.dtype == pl.Duration):
+        example = "01:30:00" if like.dtype == pl.Duration else "2024-01-31"
+        raise InputError(f"{option} needs times like {example} here, but it has {values[0]!r}.")
+    if like.dtype == pl.Duration or like.dtype == typed.dtype:
+        return typed.cast(like.dtype)
+    moments = typed.cast(pl.Datetime("us")) if typed.dtype == pl.Date else typed
+    zone = getattr(like.dtype, "time_zone", None)
+    if getattr(moments.dtype, "time_zone", None):
+        if not zone:
+            raise InputError(f"{option} has a time zone, but the column has none. Leave it off.")
+        return moments.dt.convert_time_zone(zone)
+    return moments.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")

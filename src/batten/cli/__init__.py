@@ -2,7 +2,7 @@
 
 import atexit
 import gc
-import re
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from batten import __version__
-from batten._errors import InputError
+from batten._errors import InputError, SetupError, as_flags
 
 MAX_GRID = 10_000_000
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -32,8 +32,35 @@ def _options(*decorators: _Decorator) -> _Decorator:
     return decorate
 
 
+class _Command(click.Command):
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        """Of an option that is given twice, click would keep the last in silence."""
+        given = self.make_parser(context).parse_args(list(arguments))[2]
+        for own in given:
+            once = isinstance(own, click.Option) and not own.multiple
+            if once and given.count(own) > 1 and not context.resilient_parsing:
+                raise click.UsageError(f"{own.opts[-1]} was given twice. Pass it once.", context)
+        return super().parse_args(context, arguments)
+
+    def invoke(self, context: click.Context) -> Any:
+        if workers := context.params.get("workers"):
+            os.environ.setdefault("POLARS_MAX_THREADS", str(workers))
+        with as_flags(context.params.keys() - {"x", "y", "weights"}):
+            return super().invoke(context)
+
+
 _smoothness = _options(
-    click.option("--weights", metavar="COLUMN", help="Inverse variances. 0 leaves a row out."),
+    click.option(
+        "--weights",
+        metavar="COLUMN",
+        multiple=True,
+        help="Inverse variances; 0 leaves a row out. One for all, or one for each -y.",
+    ),
+    click.option(
+        "--weight-map",
+        metavar="FLAG=W,...",
+        help="Read --weights as quality flags, as in 0=1,1=0.5,*=0, where * is any other.",
+    ),
     click.option("--criterion", metavar="NAME", help=f"How to choose the smoothness: {_CRITERIA}"),
     click.option("--lam", type=float, help="Instead, the penalty's multiplier."),
     click.option("--df", type=float, help="Instead, the degrees of freedom."),
@@ -42,6 +69,15 @@ _files = _options(
     click.option("--shared", is_flag=True, help="Choose one lam for all the series."),
     click.option("--summary", is_flag=True, help="Print one row for each series instead."),
     click.option("-o", "--output", type=_OUTPUT, help="Write here, as CSV or .parquet."),
+    click.option(
+        "--where",
+        metavar="TEST",
+        multiple=True,
+        help="Keep only the rows that pass, as in 'step == 2' or 'time >= 60'. Repeat it for more.",
+    ),
+    click.option("--transpose", is_flag=True, help="The series run along rows, not down columns."),
+    click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8, such as cp1252."),
+    click.option("--block", metavar="N", help="Which of several tables to read, or all."),
     click.option("--na", metavar="CODE", multiple=True, help="One more mark for a missing value."),
     click.option("--delimiter", metavar="CHAR", help="Between cells: a character, tab or space."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -53,7 +89,7 @@ _files = _options(
         "--skip", metavar="N", type=click.IntRange(0), default=0, help="Lines to ignore at the top."
     ),
     click.option(
-        "--sheet", metavar="NAME", help="Of a workbook. By default the first with a table."
+        "--sheet", metavar="NAME", help="Of a workbook. By default the first with the columns."
     ),
     click.argument("file", type=click.File("rb")),
 )
@@ -71,7 +107,7 @@ def batten() -> None:
     """
 
 
-@batten.command()
+@batten.command(cls=_Command)
 @click.option(
     "-x",
     metavar="COLUMN",
@@ -80,6 +116,7 @@ def batten() -> None:
 )
 @click.option("-y", metavar="COLUMN", multiple=True, help="What to smooth. Repeat it for more.")
 @click.option("--by", metavar="COLUMN", multiple=True, help="Fit each group of rows on its own.")
+@click.option("--sweeps", is_flag=True, help="Start a new series wherever x turns back.")
 @click.option(
     "--derivative",
     metavar="K",
@@ -185,7 +222,7 @@ def smooth(**options: Any) -> None:
     _run(smoothing.run, options)
 
 
-@batten.command()
+@batten.command(cls=_Command)
 @click.option(
     "-y",
     metavar="COLUMN",
@@ -240,18 +277,7 @@ def main() -> None:
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
         sys.exit(130)
-    except (InputError, OSError) as error:
-        sys.exit(f"Error: {in_flags(str(error))}")
+    except (InputError, SetupError, OSError) as error:
+        sys.exit(f"Error: {error}")
     except MemoryError:
         sys.exit("Error: There is not enough memory. Split the file, or ask for a smaller --grid.")
-
-
-def in_flags(message: str) -> str:
-    """The library names its arguments. Here they are options."""
-    message = re.sub(
-        r"^(lam|df|order|phi|period|segments|degree|cutoff_period|time_unit) must",
-        r"--\1 must",
-        message,
-    )
-    message = re.sub(r"\b(order|noise|criterion|period|df)='?(\w*)'?", r"--\1 \2", message)
-    return re.sub(r"--\w+", lambda flag: flag[0].replace("_", "-"), message).replace(" ,", ",")

@@ -1,18 +1,26 @@
 """What the commands share: opening the table, naming a criterion, and guarding the outputs."""
 
 import os
+import signal
 import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NoReturn
 
 import click
 import polars as pl
 
 from batten import criteria
 from batten._errors import InputError
-from batten._tables.cells import numbers, refuse_cell
+from batten._files import whole_or_nothing
+from batten._tables.format import Format
 from batten._tables.read import read_table
-from batten._tables.table import Format, Table
+from batten._tables.table import Table
+from batten._tables.weights import parse_weight_map, weights
+from batten._tables.where import Comparison, keep_where
+from batten._tables.write import write_table
 
 _WITH_PARAMETERS: dict[str, Any] = {
     "robust-gcv": criteria.RobustGCV,
@@ -22,6 +30,10 @@ _WITH_PARAMETERS: dict[str, Any] = {
     "extended-exponential": criteria.ExtendedExponential,
 }
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_ABOUT_THE_FILE = ("encoding", "header", "skip", "sheet", "block", "transpose", "decimal", "na")
+_ENDINGS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
 
 
 def remark(text: str) -> None:
@@ -29,21 +41,19 @@ def remark(text: str) -> None:
 
 
 def at_most_one(options: dict[str, Any], *names: str) -> None:
-    given = [
-        f"--{name}" for name in names if options[name] is not None and options[name] is not False
-    ]
+    given = [name for name in names if options[name] is not None and options[name] is not False]
     if len(given) > 1:
-        raise InputError(f"{' and '.join(given)} cannot be combined. Pass only one of them.")
+        flags = " and ".join(f"--{name.replace('_', '-')}" for name in given)
+        raise InputError(f"{flags} cannot be combined. Pass only one of them.")
 
 
-def open_table(options: dict[str, Any], *outputs: Path | None) -> Table:
-    """Read the input, once it is clear that the outputs can be written without harm."""
-    file, paths = options["file"], [path for path in outputs if path is not None]
+def check_outputs(source: Any, *outputs: Path | None) -> None:
+    """That they can be written without harm, before any work is done."""
+    paths, status = [path for path in outputs if path is not None], os.fstat(source.fileno())
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("Two outputs have the same name. Give each its own.")
-    source = os.fstat(file.fileno())
     for path in paths:
-        if path.exists() and stat.S_ISREG(source.st_mode) and os.path.samestat(source, path.stat()):
+        if path.exists() and stat.S_ISREG(status.st_mode) and os.path.samestat(status, path.stat()):
             raise InputError(f"{path} is the input, and would be lost. Choose another name.")
         if not path.resolve().parent.is_dir():
             raise InputError(
@@ -53,35 +63,49 @@ def open_table(options: dict[str, Any], *outputs: Path | None) -> Table:
             raise InputError(
                 f"Cannot write the workbook {path}. Use .csv, which spreadsheets open, or .parquet."
             )
+
+
+def open_table(options: dict[str, Any]) -> Table:
+    """The rows of the input that --where keeps."""
     delimiter = _DELIMITERS.get(options["delimiter"], options["delimiter"])
     if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
         raise InputError(
             f"--delimiter must be one character, tab or space, but it is {delimiter!r}."
         )
-    given = {
-        name: options[name] for name in ("header", "skip", "sheet", "decimal", "date_order", "na")
-    }
-    table = read_table(file.read(), Format(delimiter, **given, labels=options.get("by", ())))
+    comparisons = [Comparison.parse(text) for text in options["where"]]
+    form = Format(
+        **{name: options[name] for name in (*_ABOUT_THE_FILE, "date_order", "x", "y")},
+        delimiter=delimiter,
+        labels=(*options.get("by", ()), *options["weights"], *(own.column for own in comparisons)),
+    )
+    table = read_table(options["file"].read(), form)
     if len(table.names) < 2:
         raise InputError(
             "The table has only one column, but two are needed. If it has more, name the "
             "--delimiter."
         )
-    return table
+    return keep_where(table, comparisons)
 
 
-def read_weights(table: Table, wanted: str | None) -> pl.Series | None:
-    if wanted is None:
+def weight_columns(table: Table, options: dict[str, Any]) -> list[int]:
+    """As they were given: the same column may serve several -y."""
+    return [j for name in options["weights"] for j in table.names.find_all([name])]
+
+
+def read_weights(table: Table, options: dict[str, Any], ys: int) -> list[pl.Series] | None:
+    """A column for each of `ys` columns of y."""
+    columns, mapping = weight_columns(table, options), options["weight_map"]
+    if not columns:
+        if mapping:
+            raise InputError("--weight-map needs the column of flags. Name it with --weights.")
         return None
-    weights = numbers(table, column := table.find(wanted))
-    if (weights < 0).any():
-        refuse_cell(
-            table,
-            column,
-            weights < 0,
-            "is a negative weight. Use 1 / variance, or 0 to leave the row out.",
+    if len(columns) not in {1, ys}:
+        raise InputError(
+            f"--weights names {len(columns)} columns, but -y names {ys}. Give one for them all, or "
+            "one for each, in the same order."
         )
-    return weights
+    of_flag = None if mapping is None else parse_weight_map(mapping)
+    return [weights(table, j, of_flag) for j in columns] * (ys // len(columns))
 
 
 def read_criterion(text: str | None) -> object:
@@ -105,3 +129,33 @@ def report_left_out(left_out: int, total: int, unit: str = "rows") -> None:
             f"{left_out:,} of {total:,} {unit} have a missing value or no weight, and took no "
             "part in the fit."
         )
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """Whole or not at all: a signal to stop first lets the draft be removed."""
+
+    def stop(number: int, _: object) -> NoReturn:
+        raise SystemExit(128 + number)
+
+    heeded = [number for number in _ENDINGS if signal.getsignal(number) != signal.SIG_IGN]
+    handlers = {number: signal.signal(number, stop) for number in heeded}
+    try:
+        with whole_or_nothing(path) as file:
+            yield file
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Choose another place."
+        ) from error
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+
+def write_result(frame: pl.DataFrame, path: Path | None) -> None:
+    """As Parquet if the name ends so, else as CSV. With no path, to standard output."""
+    if path is None:
+        write_table(frame, sys.stdout.buffer, parquet=False)
+        return
+    with writing(path) as file:
+        write_table(frame, file, parquet=path.suffix.lower() == ".parquet")

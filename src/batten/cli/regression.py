@@ -9,30 +9,35 @@ import polars as pl
 import batten
 from batten._errors import InputError, SeriesWarning
 from batten._tables.cells import numbers
-from batten._tables.write import frame_of, write_table
+from batten._tables.write import frame_of
 from batten.cli.common import (
     at_most_one,
+    check_outputs,
     open_table,
     read_criterion,
     read_weights,
     remark,
     report_left_out,
+    weight_columns,
+    write_result,
 )
 
 
 def run(options: dict[str, Any]) -> None:
     at_most_one(options, "criterion", "lam", "df")
     at_most_one(options, "summary", "fitted")
-    criterion, table = read_criterion(options["criterion"]), open_table(options, options["output"])
-    targets = table.find_all(options["y"])
-    taken = [*targets, *([table.find(options["weights"])] if options["weights"] else [])]
-    predictors = table.find_all(options["x"]) or table.others(taken)
+    check_outputs(options["file"], options["output"])
+    criterion, table = read_criterion(options["criterion"]), open_table(options)
+    targets = table.names.find_all(options["y"])
+    tested = [j for j in table.names.find_all(table.format.labels) if j in table.textual]
+    taken = {*targets, *weight_columns(table, options), *tested, table.index}
+    predictors = table.names.find_all(options["x"]) or table.others(taken)
     if not predictors or set(predictors) & set(targets):
-        raise InputError(f"-x must name columns other than -y. {table.describe()}")
+        raise InputError(f"-x must name columns other than -y. {table.names.describe()}")
     X, y = (
         np.column_stack([numbers(table, j) for j in columns]) for columns in (predictors, targets)
     )
-    weights, complete = read_weights(table, options["weights"]), ~np.isnan(X).any(1)
+    weights, complete = read_weights(table, options, len(targets)), ~np.isnan(X).any(1)
     for text in table.remarks:
         remark(text)
     if not complete.any():
@@ -47,11 +52,11 @@ def run(options: dict[str, Any]) -> None:
             X[complete] / spread,
             y[complete],
             intercept=options["intercept"],
-            weights=None if weights is None else weights.to_numpy()[complete],
+            weights=None if weights is None else np.column_stack(weights)[complete],
             criterion=criterion,  # type: ignore[arg-type]
             **{name: options[name] for name in ("lam", "df", "shared")},
         )
-    names = [table.names[j] or f"column {j + 1}" for j in targets]
+    names = [table.title(j) for j in targets]
     report_left_out(y.size - int(fit.n.sum()), y.size, "rows" if len(names) == 1 else "values")
     for label, why in fit.failures.items():
         remark(f"No fit for {names[label]}: {why}")  # type: ignore[call-overload]
@@ -72,9 +77,7 @@ def run(options: dict[str, Any]) -> None:
             )
         ]
     else:
-        terms = pl.Series(
-            ["(intercept)", *(table.names[j] or f"column {j + 1}" for j in predictors)]
-        )
+        terms = pl.Series(["(intercept)", *(table.title(j) for j in predictors)])
         values = np.vstack([fit.intercept, fit.coef / spread[:, None]])
         columns = [
             ("term", terms),
@@ -86,4 +89,4 @@ def run(options: dict[str, Any]) -> None:
                 for name, df, lam in zip(names, fit.df, fit.lam, strict=True)
             )
         )
-    write_table(frame_of(columns), options["output"])
+    write_result(frame_of(columns), options["output"])

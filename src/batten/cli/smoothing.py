@@ -1,5 +1,6 @@
 """`batten smooth`."""
 
+import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,20 @@ import polars as pl
 
 import batten
 from batten._errors import InputError, SeriesWarning
+from batten._models.derivatives import degree_for, order_for
 from batten._results.fit import Fit
-from batten._tables.write import frame_of, whole_or_nothing, write_table
-from batten.cli import MAX_GRID, in_flags, tabulate
-from batten.cli.common import at_most_one, open_table, read_criterion, remark, report_left_out
+from batten._tables.write import frame_of
+from batten.cli import MAX_GRID, tabulate
+from batten.cli.common import (
+    at_most_one,
+    check_outputs,
+    open_table,
+    read_criterion,
+    remark,
+    report_left_out,
+    write_result,
+    writing,
+)
 from batten.cli.series import Selected
 
 _SMOOTHNESS = ("lam", "df", "cutoff_period")
@@ -37,7 +48,8 @@ def run(options: dict[str, Any]) -> None:
     if options["between"] and options["maximum"] is None and options["minimum"] is None:
         raise InputError("--between is the range for --maximum or --minimum. Pass one of them.")
     settings = _settings(options)
-    table = open_table(options, options["output"], *pictures)
+    check_outputs(options["file"], options["output"], *pictures)
+    table = open_table(options)
     selected = Selected.of(table, options)
     for text in table.remarks:
         remark(text)
@@ -50,20 +62,19 @@ def run(options: dict[str, Any]) -> None:
     frame = frame_of(tabulate.columns(fit, selected, options))
     if pictures:
         _draw(fit, selected, options)
-    write_table(frame, options["output"])
+    write_result(frame, options["output"])
 
 
 def _settings(options: dict[str, Any]) -> dict[str, Any]:
-    # A natural spline forces derivative `order` to 0 at both ends, and has no error for it.
     turns = [options[name] + 1 for name in _TURNS if options[name] is not None]
     highest = max(options["derivative"], options["roots"] or 0, *turns)
-    order = min(max(2, highest + 1), 6) if options["order"] is None else options["order"]
+    order = order_for(highest) if options["order"] is None else options["order"]
     settings = {name: options[name] for name in (*_PASSED_ON, "workers")}
     settings |= {"order": order, "criterion": read_criterion(options["criterion"])}
     basis = {name: options[name] for name in ("segments", "degree", "knots")}
     given = {name: value for name, value in basis.items() if value is not None}
     if given or options["pspline"]:
-        settings |= {"degree": max(3, 2 * order - 1)} | given
+        settings |= {"degree": degree_for(order)} | given
     return settings
 
 
@@ -81,15 +92,11 @@ def _check_size(selected: Selected, options: dict[str, Any]) -> None:
 
 
 def _describe(fit: Fit, selected: Selected, options: dict[str, Any]) -> None:
-    values = np.concatenate([y.to_numpy() for y in selected.ys])
-    absent = selected.x.is_null()
-    if selected.weights is not None:
-        absent |= selected.weights.fill_null(0) == 0
-    left_out = np.isnan(values) | np.tile(absent.to_numpy(), len(selected.ys))
-    report_left_out(int(left_out.sum()), len(values), "rows" if len(selected.ys) == 1 else "values")
+    unit = "rows" if len(selected.ys) == 1 else "values"
+    report_left_out(selected.left_out(), len(selected.x) * len(selected.ys), unit)
     failures = list(fit.failures.items())
     for s, why in failures[:_FAILURES_SHOWN]:
-        remark(f"No fit for {selected.title(s)}: {in_flags(why)}")  # type: ignore[arg-type]
+        remark(f"No fit for {selected.title(s)}: {why}")  # type: ignore[arg-type]
     if len(failures) > _FAILURES_SHOWN:
         remark(f"In all, {len(failures):,} series have no fit.")
     if options["derivative"] >= fit.order:
@@ -110,6 +117,7 @@ def _describe(fit: Fit, selected: Selected, options: dict[str, Any]) -> None:
 
 
 def _draw(fit: Fit, selected: Selected, options: dict[str, Any]) -> None:
+    os.environ.pop("MPLBACKEND", None)  # It may name one that only a notebook has.
     import matplotlib
 
     matplotlib.use("agg")
@@ -117,7 +125,7 @@ def _draw(fit: Fit, selected: Selected, options: dict[str, Any]) -> None:
 
     def save(figure: Any, path: Path) -> None:
         with (
-            whole_or_nothing(path) as file,
+            writing(path) as file,
             warnings.catch_warnings(action="ignore", category=UserWarning),
         ):
             figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)

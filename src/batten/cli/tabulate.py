@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from batten._results.fit import Fit
-from batten._tables.table import Format, Table
-from batten._tables.times import positions
+from batten._tables.format import Format
+from batten._tables.times import typed_like
 from batten.cli.common import remark
 from batten.cli.series import Selected
 
@@ -41,8 +41,10 @@ def _summary(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
     ]
 
 
-def _curve(fit: Fit, x: Any, options: dict[str, Any]) -> Iterator[tuple[str, NDArray[Any]]]:
-    """At x, or at the rows if that is None."""
+def _curve(
+    fit: Fit, x: Any, options: dict[str, Any], weights: Any
+) -> Iterator[tuple[str, NDArray[Any]]]:
+    """At x, or at the rows if that is None. `weights` are those of the readings to predict."""
     interval = options["interval"]
     for k in range(options["derivative"] + 1):
         prefix, values = f"d{k}_" if k else "", fit.fitted if x is None and not k else fit(x, k)
@@ -55,6 +57,7 @@ def _curve(fit: Fit, x: Any, options: dict[str, Any]) -> Iterator[tuple[str, NDA
                 options["level"],
                 interval == "simultaneous",
                 prediction=interval == "prediction",
+                weights=weights,
             )
             yield from zip((f"{prefix}lower", f"{prefix}upper"), band, strict=True)
     if options["varying_noise"]:
@@ -66,14 +69,31 @@ def _curve(fit: Fit, x: Any, options: dict[str, Any]) -> Iterator[tuple[str, NDA
         )
 
 
+def _usual_weights(selected: Selected, options: dict[str, Any]) -> NDArray[Any]:
+    """For each series, the weight of a new reading that has none of its own."""
+    usual = np.ones(selected.count)
+    if options["interval"] == "prediction" and selected.weights is not None:
+        rows = pl.DataFrame({"series": selected.series_of_value, "w": pl.concat(selected.weights)})
+        series, medians = rows.filter(pl.col("w") > 0).group_by("series").median()
+        usual[series] = medians
+    return usual
+
+
+def _row_weights(selected: Selected, options: dict[str, Any]) -> Any:
+    if options["interval"] != "prediction" or selected.weights is None:
+        return 1.0
+    own = pl.concat(selected.weights).to_numpy()
+    return np.where(own > 0, own, _usual_weights(selected, options)[selected.series_of_value])
+
+
 def _side_by_side(
     results: list[tuple[str, NDArray[Any]]], selected: Selected, with_y: bool
 ) -> Columns:
     """Each y column's share of the results. With several, its name goes before theirs."""
     table: Columns = []
-    for i, y in enumerate(selected.ys):
-        prefix = f"{y.name}_" if len(selected.ys) > 1 else ""
-        table += [(y.name, y)] if with_y else []
+    for i, (y_name, y) in enumerate(selected.ys):
+        prefix = f"{y_name}_" if len(selected.ys) > 1 else ""
+        table += [(y_name, y)] if with_y else []
         table += [
             (prefix + name, values.reshape(len(selected.ys), -1)[i]) for name, values in results
         ]
@@ -82,11 +102,12 @@ def _side_by_side(
 
 def _on_rows(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
     results = [
-        *_curve(fit, None, options),
+        *_curve(fit, None, options, _row_weights(selected, options)),
         *([("outlier", fit.outliers)] if options["outliers"] else []),
     ]
     return [
-        *((column.name, column) for column in (*selected.by, selected.x)),
+        *selected.by,
+        (selected.x_name, selected.x),
         *_side_by_side(results, selected, True),
     ]
 
@@ -99,19 +120,23 @@ def _on_grid(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
         .group_by("group")
         .agg(low=pl.min("x"), high=pl.max("x"))
     )
-    if not fit.shape or (rows["low"].n_unique() == rows["high"].n_unique() == 1):
+    weights = _usual_weights(selected, options)
+    if weights.min() < 1 or weights.max() > 1:
+        remark("Between the rows, predictions are for a reading of the series' median weight.")
+    if rows["low"].n_unique() == rows["high"].n_unique() == len(set(weights)) == 1:
         grids = [fit.grid(size)] * selected.groups
-        results = [(name, values.T) for name, values in _curve(fit, grids[0], options)]
+        results = [(name, values.T) for name, values in _curve(fit, grids[0], options, weights[0])]
     else:
         grids = [fit[g].grid(size) for g in range(selected.groups)]
         each = [
-            dict(_curve(fit[s], grids[s % selected.groups], options)) for s in range(selected.count)
+            dict(_curve(fit[s], grids[s % selected.groups], options, weights[s]))
+            for s in range(selected.count)
         ]
         results = [(name, np.array([own[name] for own in each])) for name in each[0]]
     keys = selected.keys(np.arange(selected.groups).repeat(size))[: len(selected.by)]
     return [
         *keys,
-        (x.name, _like(x, np.concatenate(grids))),
+        (selected.x_name, _like(x, np.concatenate(grids))),
         *_side_by_side(results, selected, False),
     ]
 
@@ -120,14 +145,15 @@ def _peaks(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
     name = "minimum" if options["maximum"] is None else "maximum"
     between = options["between"]
     x = selected.x
-    if between and not isinstance(x.dtype, pl.Date | pl.Datetime):
-        typed = Table([pl.Series(between)], ["--between"], pl.Series("Value", [1, 2]), Format())
-        between = positions(typed, 0)
+    if between:
+        between = typed_like(
+            x, "--between", list(between), Format(date_order=options["date_order"])
+        )
     peak = getattr(fit, name)(options[name], options["level"], between=between)
     place, value, lower, upper = map(np.atleast_1d, peak)
     return [
         *selected.keys(np.arange(selected.count)),
-        (x.name, _like(x, place)),
+        (selected.x_name, _like(x, place)),
         (f"d{options[name]}" if options[name] else "fit", value),
         ("lower", _like(x, lower)),
         ("upper", _like(x, upper)),
@@ -153,7 +179,7 @@ def _landmarks(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns
     )
     table = selected.keys(np.repeat(list(found), [len(marks) for marks in found.values()]))
     table += [
-        (selected.x.name, _like(selected.x, joined("x"))),
+        (selected.x_name, _like(selected.x, joined("x"))),
         ("kind", pl.Series(kinds.tolist(), dtype=pl.String)),
     ]
     table += [] if roots else [(f"d{derivative}" if derivative else "fit", joined("value"))]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from batten._fitting import faults
 from batten._fitting.estimate import Estimate
 from batten._fitting.recipe import Recipe
 from batten._fitting.spline_model import SplineModel
+from batten._forking import cached_property
 from batten._inputs.data import Data
 from batten._inputs.numbers import as_numbers, number_in, one_of, positive, refuse, whole_number
 from batten._models.curves import prepare_pspline, prepare_spline
