@@ -134,7 +134,7 @@ def test_cells_come_back_as_the_csv_module_wrote_them(table, quoting, delimiter)
     csv.writer(text := io.StringIO(), delimiter=delimiter, quoting=quoting).writerows(table)
     grid = next(text_grids(text.getvalue().encode(), Format(delimiter=delimiter)))
     cells = [grid.text[a : a + n].to_list() for a, n in zip(grid.starts, grid.lengths, strict=True)]
-    assert [[c.strip(" ") for c in row] for row in cells[:-1]] == [
+    assert [[c.strip(" ") for c in row] for row in cells] == [
         [c.strip(" ") for c in row] for row in table
     ]
 

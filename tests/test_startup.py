@@ -47,9 +47,10 @@ def test_cold_processes_that_start_together_agree_and_leave_a_cache(tmp_path):
 def test_no_writable_folder():
     read_only = (
         "import os, tempfile\ndef refuse(*a, **k): raise PermissionError\nos.makedirs = "
-        "tempfile.TemporaryFile = refuse\n"
+        "tempfile.TemporaryFile = refuse\nlistdir = os.listdir\n"
+        "os.listdir = lambda path: refuse() if 'cache' in str(path) else listdir(path)\n"
     )
-    assert float(python(read_only + FIT.format(2), NUMBA_DEBUG_CACHE="1")) == expected(2)
+    assert float(python(read_only + FIT.format(2))) == expected(2)
 
 
 def test_code_for_a_cpu_without_wide_registers_agrees(tmp_path):

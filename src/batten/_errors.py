@@ -32,7 +32,8 @@ def as_flags(names: Collection[str]) -> Iterator[None]:
 
 def option(name: str, value: object = None) -> str:
     """An option, perhaps with its value, as the user would type it."""
+    shown = f"{value:g}" if isinstance(value, float) else None
     if name not in _flags.get():
-        return name if value is None else f"{name}={value!r}"
+        return name if value is None else f"{name}={shown or repr(value)}"
     flag = "--" + name.replace("_", "-")
-    return flag if value is None or value is True else f"{flag} {value}"
+    return flag if value is None or value is True else f"{flag} {shown or value}"

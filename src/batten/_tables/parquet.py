@@ -27,8 +27,9 @@ _PERIODS = {
 
 
 def parquet_table(content: bytes, form: Format) -> Table:
-    # Polars would panic at a fixed offset such as +05:30, and has no other switch for that.
+    # Polars would panic at an offset such as +05:30, and warn of periods. It has no other switches.
     os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
+    os.environ["POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR"] = "load_as_storage"
     try:
         frame = pl.read_parquet(io.BytesIO(content))
         notes = json.loads(pl.read_parquet_metadata(io.BytesIO(content)).get("pandas", "{}"))
