@@ -148,7 +148,9 @@ def batch(count=10_000, n=200):
 
 def many_series():
     """10,000 series of 200 points. R's loop runs on 500 of them, and its time is scaled."""
-    from batten._tables.table import Format, Table
+    from batten._tables.format import Format
+    from batten._tables.names import Names
+    from batten._tables.table import Column, Table
     from batten.cli.series import Selected
 
     r, (x, complete, gappy) = r_session(), batch()
@@ -174,8 +176,16 @@ def many_series():
         .select(pl.col("id").repeat_by(200).explode())
         .with_columns(x=np.tile(x, 10_000), y=complete.T.ravel())
     )
-    table = Table(long.get_columns(), long.columns, pl.int_range(len(long), eager=True), Format())
-    options = {"by": ["id"], "x": ["x"], "y": ["y"], "weights": None}
+    lines = np.arange(len(long))
+    table = Table(Names.of([long.columns]), lambda j: Column(long[:, j]), lines, Format())
+    options = {
+        "by": ["id"],
+        "x": ["x"],
+        "y": ["y"],
+        "weights": [],
+        "weight_map": None,
+        "sweeps": False,
+    }
     jobs = {
         "through xarray": (partial(batten.xarray.smooth, cube, "t"), 1 / 1.5),
         "through --by, files aside": (

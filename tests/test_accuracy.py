@@ -1,6 +1,7 @@
 """The spline against a 600-bit oracle, SciPy, and dense kriging."""
 
 import numpy as np
+import precise
 import pytest
 from dense import Kriging, gap
 from numpy.testing import assert_allclose
@@ -28,7 +29,7 @@ DESIGNS = [
 ]
 
 
-@pytest.mark.parametrize("order", [1, 2, 3, 4])
+@pytest.mark.parametrize("order", [1, 2, 3, 4, 5, 6])
 @pytest.mark.parametrize("design", DESIGNS)
 def test_curve_derivatives_df_and_leverage_match_the_oracle(design, order, rng):
     x, y, weights = hard_design(design, rng)
@@ -45,13 +46,36 @@ def test_curve_derivatives_df_and_leverage_match_the_oracle(design, order, rng):
             assert gap(fit(points, derivative), exact(points, derivative)) < 1e-9
 
 
-@pytest.mark.parametrize("order", [5, 6])
-def test_high_orders_match_the_oracle(order, rng):
-    x, y, _ = hard_design("random", rng)
-    fit = batten.spline(x, y, order=order)
-    exact = Exact(x, y, min(fit.lam, 1e30), order)
+def assert_agree(fit, exact, x, order):
+    points = np.r_[x[::3], (0.3 * x[:-1] + 0.7 * x[1:])[::3]]
+    assert fit.df == pytest.approx(exact.leverage.sum(), rel=1e-9)
+    assert fit.sigma**2 * (len(x) - fit.df) == pytest.approx(exact.rss, rel=1e-9)
+    assert gap(fit.fitted, exact.fitted) < 1e-9
+    assert gap(fit.leverage, exact.leverage) < 1e-9
+    for derivative in range(2 * order - 1):
+        assert gap(fit(points, derivative), exact(points, derivative)) < 1e-9
     for derivative in range(order):
-        assert gap(fit(x, derivative), exact(x, derivative)) < 1e-9
+        variance = (fit.se(x[::9], derivative) / fit.sigma) ** 2
+        assert gap(variance, exact.variance(slice(0, len(x), 9), derivative)) < 1e-9
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 5])
+@pytest.mark.parametrize("design", [name for name in DESIGNS if not name.startswith("pairs")])
+@pytest.mark.parametrize("phi", [0.3, 0.95])
+def test_ar1_matches_the_oracle(design, order, phi, rng):
+    """Pairs that close count as ties under AR(1), and so are left out."""
+    x, y, weights = hard_design(design, rng, 26)
+    fit = batten.spline(x, y, order=order, weights=weights, df=order + 4, noise="ar1", phi=phi)
+    assert_agree(fit, precise.Precise(x, y, fit.lam, order, precise.ar1(x, phi, weights)), x, order)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 5])
+@pytest.mark.parametrize("design", DESIGNS)
+def test_periodic_curves_match_the_oracle(design, order, rng):
+    x, y, weights = hard_design(design, rng, 26)
+    fit = batten.spline(x, y, order=order, weights=weights, df=order + 4, period=1.25)
+    exact = precise.Precise(x, y, fit.lam, order, precise.independent(weights), 1.25)
+    assert_agree(fit, exact, x, order)
 
 
 def test_twenty_thousand_random_knots_match_the_oracle(rng):

@@ -218,7 +218,7 @@ def test_output_is_whole_or_nothing_and_never_the_input(run, path, tmp_path, mon
         ("-x t -y a --weights a", "is a negative weight"),
         ("-x t -y a --order 9", "--order must be a whole number from 1 to 6"),
         ("-x t -y a --df 99", "--df must be from 2 to 60"),
-        ("-x t -y a --df 3 --lam 1", "--lam and --df cannot be combined"),
+        ("-x t -y a --df 3 --lam 1", "--lam and --df each set the smoothness"),
         ("-x t -y a --cutoff-period -1", "--cutoff-period must be positive"),
         ("-x t -y a --criterion best", "--criterion must be one of"),
         ("-x t -y a --phi 0.5", "Pass --noise ar1"),

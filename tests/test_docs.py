@@ -1,5 +1,6 @@
 """Every example in the manual runs, and every link leads somewhere."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -32,19 +33,22 @@ def test_examples_run_and_links_resolve(page, run, tmp_path, monkeypatch):
         assert (page.parent / target).exists(), target
 
 
+def in_code(*pages):
+    """The whole words and flags that some pages set as code."""
+    text = "".join(read(ROOT / "docs" / f"{page}.md") for page in pages)
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.S))
+    return set(re.findall(r"--[\w-]+|(?<![\w-])-\w\b|\w+", code))
+
+
 def test_every_public_name_and_option_is_in_the_manual():
-    api, theory, commands = (
-        read(ROOT / "docs" / f"{name}.md") for name in ("api", "theory", "command-line")
-    )
-    commands += read(ROOT / "docs" / "files.md")
-    members = [
-        name for kind in (batten.Fit, batten.RidgeFit, batten.Selection) for name in dir(kind)
-    ]
-    assert not [name for name in batten.__all__ + members if name[0] != "_" and name not in api]
-    assert not [name for name in batten.theory.__all__ if name not in theory]
-    flags = [
-        max(option.opts, key=len)
-        for command in cli.batten.commands.values()
-        for option in command.params
-    ]
-    assert not [flag for flag in flags if flag[0] == "-" and flag not in commands]
+    kinds = batten.Fit, batten.RidgeFit, batten.Selection
+    members = {name for kind in kinds for name in dir(kind) if name[0] != "_"}
+    options = {
+        *inspect.signature(batten.pspline).parameters,
+        *inspect.signature(batten.ridge).parameters,
+    }
+    assert {*batten.__all__, *members, *options} - in_code("api") == set()
+    assert set(batten.theory.__all__) - in_code("theory") == set()
+    parameters = (own for command in cli.batten.commands.values() for own in command.params)
+    flags = {max(own.opts, key=len) for own in parameters if own.opts[0][0] == "-"}
+    assert flags - in_code("command-line", "files") == set()

@@ -338,3 +338,51 @@ def test_a_date_among_a_workbooks_numbers_is_refused(smooth):
         sheet.write(4, 1, 45000, book.add_format({"num_format": "yyyy-mm-dd"}))
 
     assert "Row 5, column 2 ('v'): '2023-03-15' is not a number" in smooth(workbook(fill)).err
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"#","t","v","Event"\n' + rows(T + 1, T, 2 * T, [""] * 8),
+        "Plot title\n#,t,v\n" + rows(T + 1, T, 2 * T),
+        ",t,v,Event\n" + rows(T + 1, T, 2 * T, [""] * 8),
+        "#n t v\n#no s m\n" + rows(T + 1, T, 2 * T, delimiter=" "),
+        "t,v\nEnd Comments\n" + rows(T, 2 * T),
+        "t,v,\n" + rows(T, 2 * T, T),
+        "t,v,,,\n0,0,,mean,7\n" + rows(T[1:], 2 * T[1:], *[[""] * 7] * 3),
+        "t,v,q\n" + rows(T[:4], 2 * T[:4], T[:4]) + "\n" + rows(T[4:], 2 * T[4:], "EEEE"),
+        "t,v,note\n" + rows(T[:4], 2 * T[:4]) + "\n" + rows(T[4:], 2 * T[4:], ["wet"] * 4),
+        "# t,a\n" + rows(T, T) + "\n# t,v\n" + rows(T, 2 * T),
+        "n,t,v\n" + rows(T, T, 2 * T) + "EOC,QUANT,-0.29\n",
+        "n,t,v\n" + rows(T, T, 2 * T) + "#9,9,99\n",
+        "id,t,note,v\n" + rows(["Average"] * 8, T, [""] * 8, 2 * T),
+        LINE.replace("t,v\n", "t,v\ncontrol,9\ncontrol,9.1\n"),
+    ],
+)
+def test_awkward_layouts_give_the_same_columns(smooth, content):
+    table = smooth(content, "-x", "t", "-y", "v").table
+    assert table["t", "v"].rows() == list(zip(T, 2 * T, strict=True))
+
+
+def test_labelled_rows_with_no_values_keep_their_place(smooth):
+    content = "id,t,v\nA,NA,NA\nB,,\n" + rows("C" * 8, T, T) + "D,NA,NA\n"
+    done = smooth(content, "--by", "id")
+    assert done.table["id"].to_list() == list("ABCCCCCCCCD")
+    assert "3 of 11 rows" in done.err
+
+
+def test_labels_change_kind_after_a_blank_line(smooth):
+    content = "id,t,v\n" + "\n".join(rows([label] * 8, T, T) for label in (1, "ctrl", 3))
+    assert smooth(content, "--by", "id", "--summary").table["id"].to_list() == ["1", "ctrl", "3"]
+
+
+def test_tables_of_rows_one_above_another(smooth):
+    content = "Time,0,1,2\nA1,0,1,2\n\nTime,0,1,2\nA1,0,3,6\n"
+    options = "--transpose", "-x", "Time", "-y", "A1", "--derivative", 1
+    assert "start on lines 1, 4" in smooth(content, *options).err
+    assert_allclose(slopes(smooth(content, *options, "--block", 2)), 3)
+
+
+def test_clock_times_in_twelve_hours_and_padding_after_them(smooth):
+    content = "t,v\n11:00 AM,1\n12:00 PM,2\n1:00 PM,3\n12:00 AM,\n"
+    assert_allclose(slopes(smooth(content, "--derivative", 1, "--time-unit", "hour")), 1)

@@ -5,14 +5,15 @@ import ast
 from conftest import ROOT
 
 LAYERS = [
-    {"_errors", "_types", "_forking", "_files"},
+    {"_errors", "_types", "_forking", "_files", "_options"},
     {"_threads", "_progress"},
     {"_kernels"},
     {"_inputs"},
-    {"_summary"},
+    {"_summary", "_parts"},
     {"criteria", "_smoothers"},
     {"_search"},
     {"_fitting"},
+    {"_revisions", "_storage"},
     {"_results"},
     {"_models"},
     {"theory"},
@@ -36,7 +37,7 @@ def imports(tree):
         if isinstance(node, ast.ImportFrom | ast.Import):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             for parts in (f"{prefix}{alias.name}".split(".") for alias in node.names):
-                if parts[0] == "batten" and parts[1:] != ["__version__"]:
+                if parts[0] == "batten" and parts[1:] not in (["__version__"], ["_unpickle"]):
                     yield [*parts, "_models"][1], id(node) in deferred
 
 

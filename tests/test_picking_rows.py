@@ -51,7 +51,8 @@ def test_where_keeps_rows_and_counts_the_others(smooth, tests, kept):
         ("stp == 1", "Did you mean 'step'"),
         ("site == eu", "'EU'"),
         ("site > 3", "'EU' is not a number"),
-        ("t > __import__('os')", "is not a number"),
+        ("t > __import__('os')", "needs numbers here"),
+        ("t >", "needs numbers here"),
         ("day > 5", "needs times like 2024-01-31"),
     ],
 )
@@ -139,3 +140,13 @@ def test_predictions_are_for_readings_as_precise_as_the_rows(smooth, rng, more):
     frame = pl.DataFrame({"x": x, "y": x + rng.normal(0, 0.01, 300), "w": 1e4})
     table = smooth(frame.write_csv(), "--weights", "w", "--interval", "prediction", *more).table
     assert_allclose((table["upper"] - table["lower"]) / 2, 0.02, rtol=0.1)
+
+
+def test_flags_are_compared_cell_by_cell_and_a_date_means_its_day(smooth):
+    content = "t,v,q\n" + "".join(
+        f"2024-01-0{d} 12:00,{d},{q}\n" for d, q in enumerate([0.0, 1.0, "E", 0, 0], 1)
+    )
+    options = "-x", "t", "-y", "v", "--where"
+    assert smooth(content, *options, "q != 1").table["v"].to_list() == [1, 3, 4, 5]
+    assert smooth(content, *options, "t <= 2024-01-02").table["v"].to_list() == [1, 2]
+    assert "No row has q == Z" in smooth(content, *options, "q = 0", "--where", "q = Z").err

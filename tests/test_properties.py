@@ -1,6 +1,7 @@
 """Laws that hold for any data."""
 
 import numpy as np
+import pytest
 from dense import gap
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -79,11 +80,24 @@ def test_df_falls_as_lam_grows(model, order, sample):
         ]
     ),
 )
-def test_any_finite_input_gives_a_finite_fit_or_our_error(model, order, rows, weighted, options):
+def test_any_finite_input_gives_a_finite_fit_or_breaks_a_stated_limit(
+    model, order, rows, weighted, options
+):
     x, y, weights = np.reshape(rows, (-1, 3)).T
+    used = weights > 0 if weighted else np.ones(len(x), bool)
+    span = float(x[used].max()) - float(x[used].min()) if used.any() else 0
+    beyond = span and not 1e-300 <= span <= 1e300
+    if len(set(x[used])) < order or beyond or (np.abs(y[used]) > 1e200).any():
+        with pytest.raises(batten.InputError, match=r"distinct x|nothing to fit|Rescale it"):
+            model(x, y, order=order, weights=weights if weighted else None, **options)
+        return
     try:
         fit = model(x, y, order=order, weights=weights if weighted else None, **options)
-    except batten.InputError:
+    except batten.InputError as error:
+        # B-splines cannot tell apart x that differ by next to nothing of their range.
+        crowded = np.diff(np.unique(x[used])).min() < 1e-3 * span
+        faint = weighted and weights[used].min() < 1e-20 * weights.max()
+        assert (model, crowded or faint) == (batten.pspline, True), error  # noqa: PT017
         return
-    assert np.isfinite(fit.fitted[weights > 0]).all()
+    assert np.isfinite(fit.fitted[used]).all()
     assert np.isfinite(fit.df)

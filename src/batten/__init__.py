@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from batten._errors import SeriesWarning as SeriesWarning
     from batten._models.curves import pspline as pspline
     from batten._models.curves import spline as spline
+    from batten._models.loading import load as load
     from batten._models.ridge import ridge as ridge
+    from batten._results.curve import Curve as Curve
     from batten._results.fit import Fit as Fit
     from batten._results.landmarks import Landmarks as Landmarks
     from batten._results.peaks import Peak as Peak
@@ -37,7 +39,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "_errors": ["InputError", "SeriesWarning"],
     "_models.curves": ["spline", "pspline"],
+    "_models.loading": ["load"],
     "_models.ridge": ["ridge"],
+    "_results.curve": ["Curve"],
     "_results.fit": ["Fit"],
     "_results.landmarks": ["Landmarks"],
     "_results.peaks": ["Peak"],
@@ -72,6 +76,11 @@ def __getattr__(name: str) -> Any:
     with LOADING:
         globals()[name] = getattr(import_module(f"batten.{_HOME_OF[name]}"), name)
     return globals()[name]
+
+
+def _unpickle(state: Any) -> Any:
+    """Pickles of every version name this function, so it must stay here."""
+    return import_module("batten._models.loading").restored(state, "The pickled fit")
 
 
 def __dir__() -> list[str]:

@@ -5,11 +5,11 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numba
@@ -69,27 +69,54 @@ def _quota() -> int | None:
     return min(quotas, default=None)
 
 
-@cache
-def _pool() -> Executor:
-    from concurrent.futures import ThreadPoolExecutor
+class _Job:
+    """A task that runs once, on whichever thread claims it first."""
 
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="batten")
+    def __init__(self, task: Callable[[], object]) -> None:
+        self.task, self.context = task, copy_context()
+        self.claim, self.unfinished = threading.Lock(), threading.Lock()
+        self.unfinished.acquire()
+        self.error: BaseException | None = None
 
-
-def _offer(task: Callable[..., object], *arguments: int) -> Future[object]:
-    """Let another thread run a task, unless it is cancelled first."""
-    future: Future[object] = Future()
-
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
+    def help(self) -> None:
+        if self.claim.acquire(blocking=False):
             try:
-                future.set_result(task(*arguments))
+                self.context.run(self.task)
             except BaseException as error:
-                future.set_exception(error)
+                self.error = error
+            self.unfinished.release()
 
-    with suppress(RuntimeError):  # The main thread has ended, or no more threads can start.
-        _pool().submit(copy_context().run, run)
-    return future
+    def finish(self) -> None:
+        # Helpers that are busy with other callers' work must not hold this one up.
+        if self.claim.acquire(blocking=False):
+            self.task()
+            return
+        self.unfinished.acquire()
+        if self.error is not None:
+            raise self.error
+
+
+class _Helpers:
+    """Unlike a ThreadPoolExecutor, these still serve once the main thread has ended."""
+
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[_Job] = SimpleQueue()
+        self.count = 0
+
+    def offer(self, jobs: list[_Job]) -> None:
+        with suppress(RuntimeError):  # No more threads can start.
+            while self.count < len(jobs):
+                threading.Thread(target=self._serve, name="batten", daemon=True).start()
+                self.count += 1
+        for job in jobs if self.count else ():
+            self.jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self.jobs.get().help()
+
+
+_helpers = cache(_Helpers)
 
 
 def spread(task: Callable[[int, int], object], count: int, nanoseconds: float) -> None:
@@ -103,14 +130,11 @@ def spread(task: Callable[[int, int], object], count: int, nanoseconds: float) -
         task(0, count)
         return
     ranges = [(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
-    others = [_offer(task, *limits) for limits in ranges[1:]]
+    others = [_Job(partial(task, *limits)) for limits in ranges[1:]]
+    _helpers().offer(others)
     task(*ranges[0])
-    for other, limits in zip(others, ranges[1:], strict=True):
-        # A pool that is busy with other callers' work must not hold this one up.
-        if other.cancel():
-            task(*limits)
-        else:
-            other.result()
+    for other in others:
+        other.finish()
 
 
 def each(task: Callable[[int], T], count: int, done: Callable[[int], object]) -> list[T]:
@@ -156,5 +180,5 @@ def _one_blas_thread() -> Iterator[None]:
 
 if hasattr(os, "register_at_fork"):
     # A forked child has none of its parent's threads.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
     os.register_at_fork(after_in_child=_blas.cache_clear)

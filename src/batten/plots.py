@@ -12,6 +12,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from batten._errors import InputError
 
 if TYPE_CHECKING:
+    from batten._results.curve import Curve
     from batten._results.fit import Fit
     from batten._results.selection import Selection
 
@@ -21,7 +22,7 @@ _PRIMES = ("", "\N{PRIME}", "\N{DOUBLE PRIME}", "\N{TRIPLE PRIME}")
 
 
 def curves(
-    fit: "Fit",
+    fit: "Curve",
     derivative: int | Sequence[int] = 0,
     ax: Any = None,
     level: float = 0.95,
@@ -55,7 +56,7 @@ def curves(
     return axes.item() if axes.size == 1 else axes.squeeze()
 
 
-def _finish(fit: "Fit", axes: Any, derivatives: Sequence[int], own_figure: bool) -> None:
+def _finish(fit: "Curve", axes: Any, derivatives: Sequence[int], own_figure: bool) -> None:
     figure, count = axes[0, 0].figure, math.prod(fit.shape)
     if len(axes) == 1:
         _label(axes[0, -1].set_xlabel, fit.names[0])
@@ -91,18 +92,18 @@ def _grid(series: int, stacked: int) -> Any:
     return by_series[:series]
 
 
-def _draw_curve(fit: "Fit", derivative: int, ax: Any, level: float, simultaneous: bool) -> None:
+def _draw_curve(fit: "Curve", derivative: int, ax: Any, level: float, simultaneous: bool) -> None:
     _tidy(ax)
     if fit.failures:
         ax.text(0.5, 0.5, "no fit", ha="center", va="center", transform=ax.transAxes)
         return
-    x = fit.x
+    x, df = fit.x, fit._random.df[0]
     ordered = np.sort(x[x == x])
-    count = int(min(max(500, 10 * fit.df), 20_000))
+    count = int(min(max(500, 10 * df), 20_000))
     # Points of the data too, so that a cluster gets its share of the resolution.
     grid = np.union1d(fit.grid(count), ordered[:: max(len(ordered) // count, 1)])
-    if derivative == 0:
-        _draw_points(ax, x, fit.y, fit.outliers)
+    if derivative == 0 and (dots := fit._dots()):
+        _draw_points(ax, x, *dots)
     if derivative < fit.order:
         band = fit.interval(grid, derivative, level, simultaneous)
         name = f"{100 * level:g}% {'simultaneous' if simultaneous else 'pointwise'} band"
@@ -114,7 +115,7 @@ def _draw_curve(fit: "Fit", derivative: int, ax: Any, level: float, simultaneous
         fit(grid, derivative),
         color=CURVE,
         linewidth=1.4,
-        label=f"fit, df = {fit.df:.1f}",
+        label=f"fit, df = {df:.1f}",
         zorder=4,
     )
     _mark_times(ax, x)

@@ -6,6 +6,7 @@ result, with its bands and derivatives, is `fit_`.
 
 import datetime
 from collections.abc import Callable
+from inspect import Parameter, Signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,12 +17,38 @@ from batten._errors import InputError
 from batten._inputs.axis import read_axis
 from batten._models.curves import pspline, spline
 from batten._models.ridge import ridge
+from batten._options import PSplineOptions, RidgeOptions, SplineOptions, declared
 
 _TIMES = datetime.date, datetime.timedelta
 
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     _model: ClassVar[Callable[..., Any]]
+
+    def __init_subclass__(
+        cls, options: type | None = None, positional: tuple[str, ...] = (), **defaults: Any
+    ) -> None:
+        """scikit-learn reads the parameters from the signature of `__init__`, so make one."""
+        super().__init_subclass__(**({} if options else defaults))
+        if options is None:
+            return
+        defaults |= {
+            name: own.default for name, own in declared(options).items() if not own.per_call
+        }
+        parameters = [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
+        for name in dict.fromkeys([*positional, *defaults]):
+            kind = Parameter.POSITIONAL_OR_KEYWORD if name in positional else Parameter.KEYWORD_ONLY
+            parameters.append(Parameter(name, kind, default=defaults[name]))
+            setattr(cls, name, defaults[name])  # For a pickle from before there was such an option.
+        signature = Signature(parameters)
+
+        def initialise(*arguments: Any, **keywords: Any) -> None:
+            given = signature.bind(*arguments, **keywords).arguments
+            estimator = given.pop("self")
+            vars(estimator).update(defaults | given)
+
+        initialise.__signature__ = signature  # type: ignore[attr-defined]
+        cls.__init__ = initialise  # type: ignore[method-assign]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`sample_weight` holds inverse variances."""
@@ -101,67 +128,18 @@ def _times_or_integers(X: Any) -> Any:
     return column if first.dtype.kind in "iumM" or isinstance(first.flat[0], _TIMES) else None
 
 
-class SplineRegressor(_CurveRegressor):
+class SplineRegressor(_CurveRegressor, options=SplineOptions, positional=("order",)):
     _model = spline
 
-    def __init__(
-        self,
-        order: int = 2,
-        *,
-        criterion: Any = None,
-        lam: float | None = None,
-        df: float | None = None,
-        cutoff_period: float | None = None,
-        noise: str = "independent",
-        phi: float | None = None,
-        outliers: bool = False,
-        varying_noise: bool = False,
-        period: float | None = None,
-        shared: bool = False,
-        time_unit: str = "day",
-    ) -> None:
-        _keep(self, locals())
 
-
-class PSplineRegressor(_CurveRegressor):
+class PSplineRegressor(
+    _CurveRegressor, options=PSplineOptions, positional=("segments", "degree", "order")
+):
     _model = pspline
 
-    def __init__(
-        self,
-        segments: int | None = None,
-        degree: int = 3,
-        order: int = 2,
-        *,
-        knots: Any = None,
-        criterion: Any = None,
-        lam: float | None = None,
-        df: float | None = None,
-        cutoff_period: float | None = None,
-        noise: str = "independent",
-        phi: float | None = None,
-        outliers: bool = False,
-        varying_noise: bool = False,
-        period: float | None = None,
-        shared: bool = False,
-        time_unit: str = "day",
-    ) -> None:
-        _keep(self, locals())
 
-
-class RidgeRegressor(_Regressor):
+class RidgeRegressor(_Regressor, options=RidgeOptions, penalty=None, intercept=True):
     _model = ridge
-
-    def __init__(
-        self,
-        *,
-        penalty: Any = None,
-        intercept: bool = True,
-        criterion: Any = None,
-        lam: float | None = None,
-        df: float | None = None,
-        shared: bool = False,
-    ) -> None:
-        _keep(self, locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         super().fit(X, y, sample_weight)
@@ -171,8 +149,3 @@ class RidgeRegressor(_Regressor):
     def predict(self, X: Any) -> Any:
         features = self._checked(X)
         return self.fit_.predict(features)
-
-
-def _keep(estimator: BaseEstimator, parameters: dict[str, Any]) -> None:
-    """scikit-learn wants each parameter stored, untouched, under its own name."""
-    vars(estimator).update({name: value for name, value in parameters.items() if name != "self"})

@@ -3,7 +3,7 @@
 On a Dask array it is lazy. Needs the `xarray` extra.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -13,18 +13,14 @@ from numpy.typing import NDArray
 
 from batten._errors import InputError
 from batten._fitting import faults
-from batten._fitting.recipe import Recipe
-from batten._fitting.run import estimate_all
-from batten._inputs.data import Data
+from batten._fitting.run import fit_all
 from batten._inputs.numbers import one_of, whole_number
-from batten._models.curves import prepare_pspline, prepare_spline
+from batten._models.curves import prepare
 from batten._models.derivatives import degree_for, order_for
+from batten._options import PSplineOptions, SplineOptions
 from batten._results.fit import Fit
 
-_PREPARE: dict[str, Callable[..., tuple[Data, Recipe]]] = {
-    "spline": prepare_spline,
-    "pspline": prepare_pspline,
-}
+_MODELS: dict[str, type] = {"spline": SplineOptions, "pspline": PSplineOptions}
 _ONTO = "__batten_onto__"
 _PACKING = {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"}
 # These describe the values as they were stored, and would be wrong for the results.
@@ -83,7 +79,7 @@ def smooth(
     if lazy:
         options["workers"] = 1
     job = _Job(
-        one_of("model", model, _PREPARE),
+        one_of("model", model, _MODELS),
         *_positions(array[dim], onto),
         derivative,
         se,
@@ -134,24 +130,25 @@ class _Job:
         self, y: NDArray[Any], weights: NDArray[Any] | None = None
     ) -> dict[str, NDArray[Any]]:
         weights = None if weights is None else np.broadcast_to(weights, y.shape)
-        data, recipe = _PREPARE[self.model](self.x, y, **self.options, weights=weights, axis=-1)
-        estimate = estimate_all(data.rows, recipe)
+        given = self.options | {"weights": weights, "axis": -1}
+        request, frame = prepare(_MODELS[self.model], self.x, y, given)
+        posterior = fit_all(request)
         # A chunk may well be all ocean, which is no reason to stop.
         if self.warn:
-            faults.report(data.rows, estimate, data.layout)
-        fit, outputs = Fit(data, estimate), {}
+            faults.report(posterior, frame.layout)
+        fit, outputs = Fit(posterior, frame, request.workers), {}
         for k in range(self.derivative + 1):
             outputs[f"d{k}" if k else "fit"] = (
                 fit(self.onto, k)
                 if k or self.onto is not None
-                else estimate.fitted.reshape(y.shape)
+                else posterior.fitted.reshape(y.shape)
             )
             if self.se:
                 outputs[f"d{k}_se" if k else "se"] = fit.se(self.onto, k)
-        if recipe.outliers and self.onto is None:
-            outputs["outlier"] = fit.outliers
-        maps = ["df", "sigma", "lam", "n", *(["phi"] if recipe.correlated else [])]
-        return outputs | {name: np.asarray(getattr(fit, name)) for name in maps}
+        maps = {name: getattr(fit, name) for name in ("df", "sigma", "lam", "n")}
+        maps |= {name: fit._per_series(own) for name, own in fit._noise_facts().items()}
+        maps = {name: np.asarray(own) for name, own in maps.items()}
+        return outputs | fit._extra_columns(self.onto) | maps
 
 
 def _unpacked(array: xr.DataArray) -> xr.DataArray:
@@ -204,7 +201,7 @@ def _assemble(
         result.attrs, k = {}, int(name[1:].partition("_")[0]) if name[1:2].isdigit() else 0
         if name == "fit":
             result.attrs = _current(array.attrs)
-        elif k or name in {"se", "sigma"}:
+        elif k or name in {"se", "sigma", "noise"}:
             result.attrs = _units(array.attrs.get("units"), per, k)
     dataset = xr.Dataset(results, attrs=_current(array.attrs))
     if onto is not None:

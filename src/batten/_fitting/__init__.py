@@ -1,1 +1,1 @@
-"""From rows and options to estimates: the part of fitting that all the models share."""
+"""Problems, and how they become posteriors: what all the models share."""

@@ -6,71 +6,74 @@ from collections.abc import Hashable
 import numpy as np
 
 from batten._errors import InputError, SeriesWarning, option
-from batten._fitting.design import DF_TOO_HIGH, NO_LAM
-from batten._fitting.estimate import Estimate
+from batten._fitting.curve_priors import curve_prior
+from batten._fitting.posterior import Posterior
+from batten._fitting.selectors import DF_OUT_OF_RANGE, NO_LAM, ByDf
 from batten._inputs.layout import Layout
 from batten._inputs.numbers import refuse, refuse_bad_weights, refuse_infinity
 from batten._inputs.rows import Rows
-from batten._kernels.knots import BAD_VALUE, GREATEST_Y
+from batten._kernels.knots import GREATEST_Y
+from batten._kernels.records import BAD_VALUE
 
 
-def reason(rows: Rows, estimate: Estimate, s: int) -> str:
-    """Why series s has no fit. `rows` are the caller's, and places count from the series' start."""
-    own, model = rows.part(s, s + 1), estimate.recipe.model
-    if estimate.fault[s] == BAD_VALUE:
-        try:
-            refuse_infinity("x", own.x)
-            refuse_infinity("y", own.y)
-            refuse_bad_weights(own.weights)
-            refuse(
-                "y",
-                own.y,
-                (np.abs(own.y) > GREATEST_Y) & own.used,
-                f"is limited to {GREATEST_Y:g} in size",
-                "Rescale it.",
-            )
-        except InputError as error:
-            return str(error)
-        return "The range of x is too large or too small for float64. Rescale it."
-    if estimate.fault[s] == NO_LAM:
+def reason(posterior: Posterior, s: int) -> str:
+    """Why series s has no fit. Places count from the series' start."""
+    rows, fault, selector = posterior.rows.one(s), posterior.fault[s], posterior.selector
+    if fault == BAD_VALUE:
+        return _bad_value(rows)
+    if fault == NO_LAM:
         return "Its lam is NaN. Give it a number."
-    distinct = len(np.unique(own.x[own.used]))
-    if estimate.fault[s] == DF_TOO_HIGH:
+    if fault == DF_OUT_OF_RANGE and isinstance(selector, ByDf):
+        least, too_high = posterior.problem.prior.null_dimension, selector.df > posterior.df[s]
+        most = np.nanmean(posterior.df) if selector.shared else posterior.df[s]
         return (
-            f"{option('df', estimate.recipe.df)} is more than these data allow, with {distinct} "
-            "distinct x. Lower it."
+            f"{option('df', selector.df)} is {'more' if too_high else 'less'} than these data "
+            f"allow: {option('df')} must be from {least} to {most:.0f}."
         )
+    distinct = len(np.unique(rows.x[rows.used]))
     if not distinct:
         return (
             "There is nothing to fit: every row has a missing x or y, or its weight is zero. "
             "Pass some complete rows."
         )
+    prior = curve_prior(posterior.problem)
     return (
-        f"A fit of order {model.order} needs at least {model.fewest} distinct x, but the rows that "
-        f"are not missing have {distinct}. Add points, or lower the order."
+        f"A fit of order {prior.order} needs at least {prior.null_dimension} distinct x, but the "
+        f"rows that are not missing have {distinct}. Add points, or lower the order."
     )
 
 
-def failures(rows: Rows, estimate: Estimate, layout: Layout) -> dict[Hashable, str]:
-    return {
-        layout.label(s): reason(rows, estimate, s) for s in np.flatnonzero(estimate.fault).tolist()
-    }
+def _bad_value(rows: Rows) -> str:
+    too_large = (np.abs(rows.y) > GREATEST_Y) & rows.used
+    try:
+        refuse_infinity("x", rows.x)
+        refuse_infinity("y", rows.y)
+        if rows.weights is not None:
+            refuse_bad_weights(rows.weights)
+        refuse("y", rows.y, too_large, f"is limited to {GREATEST_Y:g} in size", "Rescale it.")
+    except InputError as error:
+        return str(error)
+    return "The range of x is too large or too small for float64. Rescale it."
 
 
-def report(rows: Rows, estimate: Estimate, layout: Layout) -> None:
+def failures(posterior: Posterior, layout: Layout) -> dict[Hashable, str]:
+    return {layout.label(s): reason(posterior, s) for s in np.flatnonzero(posterior.fault).tolist()}
+
+
+def report(posterior: Posterior, layout: Layout) -> None:
     """Raise if no series could be fitted, and warn once if only some could."""
-    failed = np.count_nonzero(estimate.fault)
+    failed, count = np.count_nonzero(posterior.fault), len(posterior.fault)
     if not failed:
         return
-    first = int(estimate.fault.astype(bool).argmax())
-    why = reason(rows, estimate, first)
+    first = int(posterior.fault.astype(bool).argmax())
+    why = reason(posterior, first)
     if not layout.shape:
         raise InputError(why)
     why = f"In series {layout.label(first)!r}: {why}"
-    if failed == rows.count:
+    if failed == count:
         raise InputError(f"No series could be fitted. {why}")
     message = (
-        f"{failed:,} of {rows.count:,} series could not be fitted, and are NaN; fit.failures "
-        f"lists them. {why}"
+        f"{failed:,} of {count:,} series could not be fitted, and are NaN; fit.failures lists "
+        f"them. {why}"
     )
     warnings.warn(message, SeriesWarning, stacklevel=4)

@@ -1,19 +1,21 @@
-"""Fitting any number of series: in blocks, on threads, with the noise treated as asked."""
+"""Fitting any number of series: in blocks, on threads, and with whatever must be learnt first."""
 
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from batten import _threads
-from batten._fitting.estimate import Estimate, concatenate
-from batten._fitting.outliers import resist_outliers
-from batten._fitting.recipe import Recipe
-from batten._fitting.spline_model import SplineModel
-from batten._fitting.varying_noise import follow_noise
-from batten._inputs.rows import Rows
+from batten._fitting.curve_priors import CurvePrior
+from batten._fitting.posterior import Posterior, solve
+from batten._fitting.problem import Problem
+from batten._fitting.segments import Segments
+from batten._fitting.selectors import ByCriterion, ByLam, Selector
+from batten._fitting.settle import Revision, settle
+from batten._parts import concatenate, take
 from batten._progress import progress
-from batten._smoothers.shared_design import SharedDesign
-from batten.criteria import NAMED
+from batten._smoothers.shared_design import Batch, SharedDesign
+from batten.criteria import NAMED, Auto, Criterion
 
 # Small enough to stay in cache and to answer Ctrl-C, large enough to hide Python's overhead.
 _BLOCK_ROWS = 2**16
@@ -21,49 +23,82 @@ _BLOCK_ROWS = 2**16
 _SHORTEST = 128
 
 
-def estimate_all(rows: Rows, recipe: Recipe) -> Estimate:
+@dataclass(frozen=True, slots=True, eq=False)
+class Request:
+    """What was asked for. A P-spline learns its noise and segments from the smoothing spline."""
+
+    problem: Problem
+    selector: Selector
+    revisions: Sequence[Revision] = ()
+    segments: Segments | None = None
+    workers: int | None = None
+
+
+def default_criterion(problem: Problem) -> Criterion:
+    if problem.noise.correlation is not None:
+        return NAMED["reml"]
+    # In a regression df is often a large part of n, where the robust surcharge does harm.
+    return NAMED["auto"] if isinstance(problem.prior, CurvePrior) else Auto(gamma=1.0)
+
+
+def fit_all(request: Request) -> Posterior:
+    if request.workers is None:
+        return _fit_in_blocks(request)
+    with _threads.limited(request.workers):
+        return _fit_in_blocks(request)
+
+
+def _fit_in_blocks(request: Request) -> Posterior:
     """Blocks depend on the data alone, so that the number of threads cannot change a result."""
-    with _threads.limited(recipe.workers):
-        if rows.count == 1:
-            return _estimate_block(rows, recipe, None)
-        plain = not (recipe.correlated or recipe.outliers or recipe.varying_noise)
-        shortcut = recipe.model.shortcut(rows) if plain else None
-        if recipe.shared:
-            return _estimate_block(rows, recipe, shortcut)
-        size = _BLOCK_ROWS * (4 if shortcut else 1)
-        cost = np.cumsum(np.maximum(np.diff(rows.starts), _SHORTEST))
-        edges = np.r_[0, np.flatnonzero(np.diff((cost - 1) // size)) + 1, rows.count]
+    problem, rows = request.problem, request.problem.rows
+    if rows.count == 1 or not isinstance(problem.prior, CurvePrior):
+        return _fit_block(request, None)
+    plain = not (request.revisions or request.segments or problem.noise.correlation)
+    design = problem.prior.shared_design(rows) if plain else None
+    size = _BLOCK_ROWS * (4 if design else 1)
+    cost = np.cumsum(np.maximum(np.diff(rows.starts), _SHORTEST))
+    edges = np.r_[0, np.flatnonzero(np.diff((cost - 1) // size)) + 1, rows.count]
+    if request.selector.pools or len(edges) == 2:
+        return _fit_block(request, design)
 
-        def block(i: int) -> Estimate:
-            first, last = edges[i : i + 2]
-            own = recipe.take(slice(first, last))
-            return _estimate_block(rows.part(first, last), own, shortcut).stored()
+    def block(i: int) -> Posterior:
+        series = slice(edges[i], edges[i + 1])
+        selector = take(request.selector, rows, series)
+        own = replace(request, problem=problem.take(series), selector=selector)
+        return _fit_block(own, design).take(slice(None))  # Without its working memory.
 
-        if len(edges) == 2:
-            return _estimate_block(rows, recipe, shortcut)
-        with progress(rows.count, "series") as advance:
-            parts = _threads.each(block, len(edges) - 1, lambda i: advance(edges[i + 1] - edges[i]))
-        return concatenate(rows, recipe, parts)
+    with progress(rows.count, "series") as advance:
+        parts = _threads.each(block, len(edges) - 1, lambda i: advance(edges[i + 1] - edges[i]))
+    return concatenate(parts, [part.rows for part in parts], rows)
 
 
-def _estimate_block(rows: Rows, recipe: Recipe, shortcut: SharedDesign | None) -> Estimate:
-    if not (recipe.outliers or recipe.varying_noise):
-        complete = shortcut is not None and np.isfinite(rows.y).all()
-        return Estimate.of(rows, recipe, shortcut if complete else None)
-    fit = partial(Estimate.of, recipe=recipe)
-    estimate = resist_outliers(rows, fit) if recipe.outliers else fit(rows)
-    if not recipe.varying_noise:
-        return estimate
-    cubic = Recipe(SplineModel(2, recipe.model.period), NAMED["auto"])
-    follow = partial(
-        follow_noise, rows, fit=fit, smooth=lambda working: Estimate.of(working, cubic).fitted
-    )
-    estimate = follow(estimate)
-    if recipe.outliers and estimate.noise_factor is not None:
-        # Judged against even noise, ordinary rows of the loud stretches were taken for spikes.
-        reweighted = rows.weighted(rows.used_weights / estimate.noise_factor)
-        dropped = resist_outliers(reweighted, fit).outliers
-        estimate = fit(rows.weighted(np.where(np.asarray(dropped), 0.0, rows.used_weights)))
-        estimate.outliers = dropped
-        estimate = follow(estimate)
-    return estimate
+def _fit_block(request: Request, design: SharedDesign | None) -> Posterior:
+    problem, selector, segments = request.problem, request.selector, request.segments
+    if not (request.revisions or segments):
+        complete = design is not None and np.isfinite(problem.rows.y).all()
+        return solve(
+            problem, selector, Batch(design, problem.rows) if design and complete else None
+        )
+    usual = ByCriterion(default_criterion(problem))
+    settled = None
+    if request.revisions:
+        settled = settle(problem, _while_learning(request, usual), request.revisions)
+        if settled.selector is selector and segments is None:
+            return settled
+        problem = settled.problem
+    if segments is not None:
+
+        def pilot() -> Posterior:
+            return settled if settled and settled.selector is usual else solve(problem, usual)
+
+        problem = replace(problem, prior=segments.prior(problem, selector, pilot))
+    return solve(problem, selector)
+
+
+def _while_learning(request: Request, usual: ByCriterion) -> Selector:
+    """The noise is judged at the smoothness that was given, or else at the default's."""
+    selector = request.selector
+    if isinstance(selector, ByCriterion):
+        return selector if selector.criterion == usual.criterion and not request.segments else usual
+    # A P-spline's lam means nothing to a smoothing spline.
+    return usual if isinstance(selector, ByLam) and request.segments else selector

@@ -13,7 +13,6 @@ from batten._inputs.numbers import (
     as_numbers,
     library_of,
     missing_objects,
-    one_of,
     positive,
     refuse,
 )
@@ -116,7 +115,6 @@ NUMBERS = Axis()
 
 def read_axis(values: Any, time_unit: str) -> tuple[Axis, Floats]:
     """The axis that suits x, and x on it."""
-    one_of("time_unit", time_unit, SECONDS)
     if type(values) is np.ndarray and values.dtype == np.float64:
         return NUMBERS, values
     array, missing, zoned = _typed("x", values, parse_dates=False)

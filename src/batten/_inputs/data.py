@@ -1,13 +1,13 @@
 """x, y and weights as the caller has them, to rows that batten owns."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from batten._errors import InputError
-from batten._inputs.axis import Axis, read_axis
+from batten._inputs.axis import read_axis
+from batten._inputs.frame import Frame
 from batten._inputs.groups import read_groups
 from batten._inputs.layout import SINGLE, Layout, Wide
 from batten._inputs.numbers import (
@@ -17,23 +17,11 @@ from batten._inputs.numbers import (
     refuse_infinity,
     whole_number,
 )
-from batten._inputs.rows import NO_WEIGHTS, Rows
+from batten._inputs.rows import Rows
 from batten._types import Floats
 
 # Rows are indexed by 32-bit integers.
 ROW_LIMIT = 2**31 - 2
-
-
-@dataclass(slots=True, eq=False)
-class Data:
-    """`x` is what the caller gave. In a periodic fit, rows.x is the place in the cycle."""
-
-    rows: Rows
-    x: Floats
-    axis: Axis
-    layout: Layout
-    period: float
-    names: tuple[str, str]
 
 
 def read_data(
@@ -44,10 +32,8 @@ def read_data(
     axis: int = 0,
     by: Any = None,
     data: Any = None,
-    period: Any = None,
     time_unit: str = "day",
-    correlated: bool = False,
-) -> Data:
+) -> tuple[Rows, Frame]:
     """Infinities and negative weights are left for the kernel to find, which reads them anyway."""
     names = _name(x, "x"), _name(y, "y")
     if hasattr(data, "collect"):
@@ -67,41 +53,31 @@ def read_data(
         places = places.reshape(-1)
     axis = _check_shapes(places, values, axis)
     flat_weights = (
-        NO_WEIGHTS
-        if weights is None
-        else _flatten(_read_weights(weights, values.shape, axis), axis)
+        None if weights is None else _flatten(_read_weights(weights, values.shape, axis), axis)
     )
-    flat, places, cycle = _flatten(values, axis), places.copy(), 0.0
+    flat, places = _flatten(values, axis), places.copy()
     layout = SINGLE if values.ndim == 1 else _layout_of(y, values.shape, axis)
-    if by is not None:
-        if values.ndim > 1:
-            raise InputError(
-                f"With by=, y must be one column, but its shape is {values.shape}. Fit each "
-                "column in turn."
-            )
-        layout, starts = read_groups(by, len(places))
-        places, flat = layout.flatten_rows(places), layout.flatten_rows(flat)
-        flat_weights = flat_weights if weights is None else layout.flatten_rows(flat_weights)
-    phases = places
-    if period is not None:
-        refuse_infinity("x", places)
-        cycle = x_axis.length("period", period)
-        rounding = 4 * math.ulp(max(cycle, np.fmax.reduce(np.abs(places), initial=0)))
-        phases = places % cycle
-        phases[phases > cycle - rounding] = 0
-    elif correlated:
-        phases = places.copy()
-    rows = (
-        Rows.on(phases, flat, flat_weights)
-        if by is None
-        else Rows.ragged(phases, flat, flat_weights, starts)
-    )
-    if period is not None:  # Folding leaves the same place in two cycles a rounding error apart.
-        rows.tie(lambda gaps: rounding)
-    elif correlated:  # Errors a hair apart would have to be all but equal.
-        with np.errstate(invalid="ignore"):
-            rows.tie(lambda gaps: 1e-6 * np.quantile(gaps, 0.75))
-    return Data(rows, places, x_axis, layout, cycle, names)
+    if by is None:
+        return Rows.on(places, flat, flat_weights), Frame(places, x_axis, layout, names)
+    if values.ndim > 1:
+        raise InputError(
+            f"With by=, y must be one column, but its shape is {values.shape}. Fit each column in "
+            "turn."
+        )
+    layout, starts = read_groups(by, len(places))
+    flat_weights = None if flat_weights is None else layout.flatten_rows(flat_weights)
+    rows = Rows.ragged(layout.flatten_rows(places), layout.flatten_rows(flat), flat_weights, starts)
+    return rows, Frame(rows.x, x_axis, layout, names)
+
+
+def folded(rows: Rows, period: float) -> Rows:
+    """With each x as its place in the cycle."""
+    refuse_infinity("x", rows.x)
+    rounding = 4 * math.ulp(max(period, np.fmax.reduce(np.abs(rows.x), initial=0)))
+    phases = rows.x % period
+    phases[phases > period - rounding] = 0
+    # Folding leaves the same place in two cycles a rounding error apart.
+    return rows.at(phases).tied(lambda gaps: rounding)
 
 
 def refuse_misaligned(**columns: Any) -> None:

@@ -1,5 +1,6 @@
 """The series of a long table, from the labels of its rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,19 +38,20 @@ def read_groups(by: Any, length: int) -> tuple[Long, Integers]:
         row_codes = np.repeat(run_codes, np.diff(starts))
         order = np.argsort(row_codes, kind="stable")
         starts = np.append(0, np.cumsum(np.bincount(row_codes)))
+    names = [getattr(column, "name", None) for column in columns]
+    titles = tuple(str(name or "series") for name in names)
+    layout = Long((len(codes),), 0, tuple(codes), order=order, keys=titles)
     if library_of(columns[0]) != "pandas":
-        return Long((len(codes),), 0, tuple(codes), order=order), starts
+        return layout, starts
     import pandas as pd
 
-    names = [getattr(column, "name", None) for column in columns]
     header = (
         pd.MultiIndex.from_tuples(list(codes), names=names)
         if len(names) > 1
-        else pd.Index(list(codes), name=names[0])
+        else pd.Index(list(codes), name=names[0], tupleize_cols=names[0] is None)
     )
-    return Long(
-        (len(codes),), 0, tuple(codes), "pandas", header, getattr(columns[0], "index", None), order
-    ), starts
+    index = getattr(columns[0], "index", None)
+    return replace(layout, library="pandas", header=header, index=index), starts
 
 
 def _columns(by: Any) -> list[Any]:

@@ -1,42 +1,48 @@
-"""Rows as the smoothers want them: sorted, scaled, with ties merged and nothing missing."""
+"""Rows as the solvers want them: sorted, scaled, with ties merged and nothing missing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from batten._inputs.rows import Rows
-from batten._kernels.knots import SERIES, link_knots, merge_rows
-from batten._kernels.process import LINK, VARIANCE, X, Y
+from batten._kernels.knots import merge_rows
+from batten._kernels.process import INTENSITY, VARIANCE, Process, Y, process_of
+from batten._kernels.records import EXTENT, TALLY, UNITS
 from batten._types import Floats, Integers, Records
 
+_UNUSED_WEIGHTS, _UNUSED_ORDER = np.empty(0), np.empty(0, np.int64)
 
-@dataclass(slots=True, eq=False)
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Knots:
-    """One row of `table` for each distinct x of each series, and a record for each series."""
+    """One row of `table` for each distinct x of each series, and three records for each series."""
 
     table: Floats
-    series: Records
+    extents: Records
+    units: Records
+    tallies: Records
     of_row: NDArray[np.int32]  # -1 for a row that takes no part
+    period: float
+    graded: bool = False  # whether the table has intensities
+    correlated: bool = False  # and the columns of correlated noise
 
     @classmethod
-    def merge(cls, rows: Rows, fewest: int, period: float) -> "Knots":
+    def merge(cls, rows: Rows, fewest: int, period: float = 0.0) -> "Knots":
         """A series with fewer than `fewest` knots gets none, and a fault."""
         table, of_row = np.empty((len(rows.y), 3)), np.empty(len(rows.y), np.int32)
-        series = np.empty(rows.count, SERIES)
-        count = merge_rows()(
-            rows.x,
-            rows.y,
-            rows.weights,
-            rows.order,
-            rows.starts,
-            period,
-            fewest,
-            table,
-            of_row,
-            series,
+        count, weights, order = rows.count, rows.weights, rows.order
+        records = np.empty(count, EXTENT), np.empty(count, UNITS), np.empty(count, TALLY)
+        size = merge_rows()(
+            *(rows.x, rows.shares_x, rows.y),
+            *(_UNUSED_WEIGHTS if weights is None else weights, weights is not None),
+            *(_UNUSED_ORDER if order is None else order, order is not None),
+            *(rows.starts, period, fewest, table, of_row, *records),
         )
-        return cls(table[:count], series, of_row)
+        return cls(table[:size], *records, of_row, period)
+
+    def process(self, order: int) -> Process:
+        return process_of(order, bool(self.period), self.graded, self.correlated)
 
     @property
     def left_out(self) -> bool:
@@ -44,29 +50,49 @@ class Knots:
         return len(self.table) < len(self.of_row) and bool(self.of_row.min() < 0)
 
     @property
+    def counts(self) -> Integers:
+        """How many knots each series has."""
+        return np.asarray(self.extents["stop"] - self.extents["start"])
+
+    @property
     def bounds(self) -> Integers:
         """Series s has knots bounds[s] to bounds[s + 1] - 1."""
-        return np.append(self.series["start"], len(self.table))
+        return np.append(self.extents["start"], len(self.table))
 
     @property
     def owner(self) -> Integers:
         """The series of each knot."""
-        return np.repeat(np.arange(len(self.series)), self.series["stop"] - self.series["start"])
+        return np.repeat(np.arange(len(self.extents)), self.counts)
+
+    @property
+    def intensity(self) -> Floats:
+        return self.table[:, INTENSITY] if self.graded else np.ones(len(self.table))
+
+    def intensified(self, per_row: Floats) -> "Knots":
+        """With the intensity of the gap after each row's knot multiplied by the row's value."""
+        table = np.column_stack([self.table[:, :INTENSITY], self.intensity * self.of(per_row)])
+        return replace(self, table=table, graded=True)
+
+    def of(self, per_row: Floats) -> Floats:
+        """For each knot, the value on which its rows agree."""
+        per_knot = np.empty(len(self.table) + 1)
+        per_knot[self.of_row] = per_row
+        return per_knot[:-1]
+
+    def sum_of(self, per_row: Floats | None = None) -> Floats:
+        """Over each knot's rows. With no values, how many they are."""
+        return np.bincount(self.of_row + 1, per_row, len(self.table) + 1)[1:].astype(float)
 
     def to_rows(self, per_knot: Floats, rows: Rows) -> Floats:
-        """Each row's knot's value, or NaN. `per_knot` has one spare element at its end."""
-        if len(self.table) == len(rows.y) and not len(rows.order):
-            return per_knot[:-1]
-        per_knot[-1] = np.nan
-        return per_knot[self.of_row]
+        """Each row's knot's value, or NaN."""
+        if len(self.table) == len(rows.y) and rows.order is None:
+            return per_knot
+        return np.append(per_knot, np.nan)[self.of_row]
 
     def share_among_rows(self, per_knot: Floats, rows: Rows) -> Floats:
         """Each knot's amount, divided among its rows by weight. Other rows get 0."""
-        used, weights = self.of_row >= 0, rows.used_weights
-        per_weight = per_knot / np.bincount(self.of_row[used], weights[used], len(per_knot))
-        return np.where(
-            used, np.append(per_weight, 0.0)[self.of_row] * np.where(used, weights, 0), 0.0
-        )
+        weights = np.where(self.of_row >= 0, rows.used_weights, 0.0)
+        return np.asarray(np.append(per_knot / self.sum_of(weights), 0.0)[self.of_row] * weights)
 
     def scaled_rows(self, rows: Rows) -> tuple[Floats, Integers]:
         """For each used row, by knot: its weight and y, and the weight and mean y of its ties.
@@ -76,37 +102,11 @@ class Knots:
         used = np.flatnonzero(self.of_row >= 0)
         used = used[np.argsort(self.of_row[used], kind="stable")]
         knot = self.of_row[used]
-        owner = self.owner[knot]
-        weight = (rows.weights[used] if len(rows.weights) else 1.0) / self.series["weight_unit"][
-            owner
-        ]
-        y = rows.y[used] / self.series["y_unit"][owner] - self.series["centre"][owner]
+        units = self.units[self.owner[knot]]
+        weight = (1.0 if rows.weights is None else rows.weights[used]) / units["weight"]
+        y = rows.y[used] / units["y"] - units["centre"]
         counts = np.bincount(knot, minlength=len(self.table))
-        others = np.where(
-            counts[knot] > 1, np.maximum(1 / self.table[knot, VARIANCE] - weight, 0), 0
-        )
+        others = np.maximum(1 / self.table[knot, VARIANCE] - weight, 0) * (counts[knot] > 1)
         mean = self.table[knot, Y]
         other_y = mean + (mean - y) * weight / np.where(others > 0, others, 1)
         return np.column_stack([weight, y, others, other_y]), np.append(0, np.cumsum(counts))
-
-
-class Correlated:
-    """Knots whose standardised errors have correlation phi ** (gap / median gap).
-
-    Rows at one x then share one error, so they count as a single row, with their mean weight.
-    """
-
-    def __init__(self, knots: Knots) -> None:
-        self.knots = knots
-        counts = np.bincount(knots.of_row[knots.of_row >= 0], minlength=len(knots.table))
-        self.variance = knots.table[:, VARIANCE] * counts
-        self.steps = np.diff(knots.table[:, X], prepend=0.0)
-        for steps in np.split(self.steps, knots.bounds[1:-1]):
-            if len(steps) > 1:
-                steps /= np.median(steps[1:])
-
-    def at(self, phi: Floats) -> Knots:
-        """The knots with the columns and records that the LINKED filter reads."""
-        table, series = np.empty((len(self.steps), LINK + 1)), self.knots.series.copy()
-        link_knots()(self.knots.table, self.variance, self.steps, phi, series, table)
-        return Knots(table, series, self.knots.of_row)

@@ -73,6 +73,7 @@ class Labelled(Layout):
     names: tuple[Hashable, ...] = ()
     library: str = "numpy"
     header: Any = None  # pandas' own index of the names
+    index: Any = None  # and of the rows
 
     def label(self, s: int) -> Hashable:
         return self.names[s]
@@ -133,7 +134,6 @@ class Labelled(Layout):
 class Wide(Labelled):
     """A table with a column for each series."""
 
-    index: Any = None
     is_wide: ClassVar[bool] = True
 
     def per_row(self, values: NDArray[Any]) -> Any:
@@ -144,8 +144,9 @@ class Wide(Labelled):
 class Long(Labelled):
     """One column of y, whose rows are labelled with their series."""
 
-    index: Any = None
     order: Integers | None = None  # brings each series' rows together, if they are not
+    keys: tuple[str, ...] = ()  # the names of the columns of labels
+    stacked: int = 1  # how many columns of a file y was made from; the last key then names them
     is_long: ClassVar[bool] = True
 
     def per_row(self, values: NDArray[Any]) -> Any:
@@ -163,4 +164,4 @@ class Long(Labelled):
 
     def _some(self, picked: Integers) -> Labelled:
         """Their rows come one series after another, since they are no longer the caller's table."""
-        return replace(cast("Long", super()._some(picked)), index=None, order=None)
+        return replace(cast("Long", super()._some(picked)), index=None, order=None, stacked=1)

@@ -8,70 +8,74 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from batten._inputs.points import Points
 from batten._types import Flags, Floats, Integers
 
-NO_WEIGHTS: Floats = np.empty(0)
-SORTED: Integers = np.empty(0, np.int64)
 
-
-@dataclass(slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class Rows:
-    """Series s is y[starts[s]:starts[s + 1]]. If x is shorter than y, every series shares it."""
+    """Series s is y[starts[s]:starts[s + 1]]. Rows with the same x are replicates."""
 
     x: Floats
+    shares_x: bool  # if so, x is that of one series, and serves them all
     y: Floats
-    weights: Floats  # as long as y, or empty for equal weights
+    weights: Floats | None
     starts: Integers
-    order: Integers  # as long as x: sorts each series, counting from its start; or empty
+    order: Integers | None  # sorts each series' x, counting from its start; None if it is sorted
 
     @classmethod
-    def on(cls, x: Floats, y: Floats, weights: Floats = NO_WEIGHTS) -> "Rows":
+    def on(cls, x: Floats, y: Floats, weights: Floats | None = None) -> "Rows":
         """Series that share x, one after another in y."""
         ordered = np.count_nonzero(x[1:] >= x[:-1]) == len(x) - 1
         starts = np.arange(0, y.size + 1, len(x))
-        return cls(
-            x, y.reshape(-1), weights.reshape(-1), starts, SORTED if ordered else np.argsort(x)
-        )
+        flat_weights = None if weights is None else weights.reshape(-1)
+        return cls(x, True, y.reshape(-1), flat_weights, starts, None if ordered else np.argsort(x))
 
     @classmethod
-    def ragged(cls, x: Floats, y: Floats, weights: Floats, starts: Integers) -> "Rows":
-        """Series with an x each."""
+    def ragged(cls, x: Floats, y: Floats, weights: Floats | None, starts: Integers) -> "Rows":
+        """Series with an x each, which may turn out to be the same."""
         lengths = np.diff(starts)
-        if (lengths == lengths[0]).all() and (x.reshape(len(lengths), -1) == x[: lengths[0]]).all():
-            return cls.on(x[: lengths[0]].copy(), y, weights)
-        rows = cls(x, y, weights, starts, SORTED)
+        first = x[: lengths[0]]
+        if (lengths == len(first)).all() and (x.reshape(len(lengths), -1) == first).all():
+            return cls.on(first.copy(), y, weights)
+        return cls.apart(x, y, weights, starts)
+
+    @classmethod
+    def apart(cls, x: Floats, y: Floats, weights: Floats | None, starts: Integers) -> "Rows":
+        """Series with an x each."""
         falls = np.flatnonzero(~(x[1:] >= x[:-1])) + 1
-        if not np.isin(falls, starts).all():
-            rows.order = np.lexsort((x, rows.spread(np.arange(len(lengths))))) - rows.spread(
-                starts[:-1]
-            )
-        return rows
+        if np.isin(falls, starts).all():
+            return cls(x, False, y, weights, starts, None)
+        series = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        return cls(x, False, y, weights, starts, np.lexsort((x, series)) - starts[series])
+
+    def at(self, x: Floats) -> "Rows":
+        """With other x, laid out as its own are."""
+        if self.shares_x:
+            return Rows.on(x, self.y, self.weights)
+        return Rows.apart(x, self.y, self.weights, self.starts)
 
     @property
     def count(self) -> int:
         return len(self.starts) - 1
 
     @property
-    def shares_x(self) -> bool:
-        return len(self.x) < len(self.y) or self.count == 1
-
-    @property
-    def every_x(self) -> Floats:
-        return self.x if len(self.x) == len(self.y) else np.tile(self.x, self.count)
+    def points(self) -> Points:
+        return Points(self.x, self.starts, self.shares_x, at_rows=True)
 
     def x_of(self, positions: Integers) -> Floats:
-        return self.x[positions % len(self.x)]
+        return self.x[positions % len(self.x) if self.shares_x else positions]
 
     @property
     def used(self) -> Flags:
         """Which rows take part in the fit."""
-        present = ~np.isnan(self.y) & ~np.isnan(self.every_x)
-        return present & (self.weights > 0) if len(self.weights) else present
+        present = ~np.isnan(self.y) & ~np.isnan(self.points.every_x)
+        return present if self.weights is None else present & (self.weights > 0)
 
     @property
     def used_weights(self) -> Floats:
         """A weight for every row: 0 for those that take no part."""
-        return np.where(self.used, self.weights if len(self.weights) else 1.0, 0.0)
+        return np.where(self.used, 1.0 if self.weights is None else self.weights, 0.0)
 
     def spread(self, per_series: NDArray[Any]) -> NDArray[Any]:
         """Each series' value, on each of its rows."""
@@ -87,17 +91,17 @@ class Rows:
     def in_order(self) -> list[Integers]:
         """For each series, the positions of its used rows, by ascending x."""
         positions = np.arange(len(self.y))
-        if len(self.order):
+        if self.order is not None:
             positions = np.resize(self.order, len(self.y)) + self.spread(self.starts[:-1])
         used = self.used
         return [own[used[own]] for own in self.split(positions)]
 
-    def tie(self, tolerance: Callable[[Floats], float]) -> None:
-        """Make exact ties of x that are within a tolerance, a function of a series' gaps."""
-        starts = self.starts[:2] if self.shares_x else self.starts
-        for start, stop in pairwise(starts.tolist()):
-            x = self.x[start:stop]
-            order = self.order[start:stop] if len(self.order) else np.arange(len(x))
+    def tied(self, tolerance: Callable[[Floats], float]) -> "Rows":
+        """With exact ties for x that are within a tolerance, a function of a series' gaps."""
+        every_x = self.x.copy()
+        for start, stop in pairwise(self.starts[: 2 if self.shares_x else None].tolist()):
+            x = every_x[start:stop]
+            order = np.arange(len(x)) if self.order is None else self.order[start:stop]
             ordered = x[order]
             gaps = np.diff(ordered)
             limit = tolerance(gaps[gaps > 0]) if (gaps > 0).any() else 0.0
@@ -107,27 +111,27 @@ class Rows:
                 # A long chain of small gaps is dense sampling, not rounding.
                 narrow = ordered[firsts + counts - 1] - ordered[firsts] <= 2 * limit
                 x[order] = np.where(narrow.repeat(counts), ordered[firsts].repeat(counts), ordered)
+        return replace(self, x=every_x)
 
-    def weighted(self, weights: Floats) -> "Rows":
-        """With other weights, except that a negative one stays, to be reported."""
-        return replace(
-            self,
-            weights=np.where(self.weights < 0, -1.0, weights) if len(self.weights) else weights,
-        )
+    def reweighted(self, factors: NDArray[Any]) -> "Rows":
+        """With its weights times these. A weight that is not allowed stays, to be reported."""
+        if self.weights is None:
+            return replace(self, weights=np.asarray(factors, float))
+        allowed = (self.weights >= 0) & (self.weights < np.inf)
+        return replace(self, weights=self.weights * np.where(allowed, factors, 1.0))
 
-    def part(self, first: int, last: int) -> "Rows":
-        """A view of series first to last - 1."""
-        rows = slice(self.starts[first], self.starts[last])
-        x, order = (self.x, self.order) if self.shares_x else (self.x[rows], self.order[rows])
-        return Rows(
-            x, self.y[rows], self.weights[rows], self.starts[first : last + 1] - rows.start, order
-        )
+    def take(self, series: Integers | slice) -> tuple["Rows", Integers | slice]:
+        """Some of the series, and where their rows were. A slice gives a view."""
+        firsts = self.starts[:-1][series]
+        lengths = self.starts[1:][series] - firsts
+        starts = np.append(0, np.cumsum(lengths))
+        picked: Integers | slice = slice(firsts[0], firsts[0] + starts[-1])
+        if not isinstance(series, slice):
+            picked = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+        own_x = slice(None) if self.shares_x else picked
+        weights = None if self.weights is None else self.weights[picked]
+        order = None if self.order is None else self.order[own_x]
+        return Rows(self.x[own_x], self.shares_x, self.y[picked], weights, starts, order), picked
 
-    def take(self, series: Integers) -> tuple["Rows", Integers]:
-        """A copy of some series, and where their rows were."""
-        picked = np.concatenate([np.arange(self.starts[s], self.starts[s + 1]) for s in series])
-        starts = np.append(0, np.cumsum(self.starts[series + 1] - self.starts[series]))
-        weights = self.weights[picked] if len(self.weights) else self.weights
-        if self.shares_x:
-            return Rows(self.x, self.y[picked], weights, starts, self.order), picked
-        return Rows.ragged(self.x[picked], self.y[picked], weights, starts), picked
+    def one(self, s: int) -> "Rows":
+        return self.take(slice(s, s + 1))[0]

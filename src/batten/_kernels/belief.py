@@ -1,8 +1,8 @@
 """The algebra of the filter: square-root-free rotations, in variances.
 
 A spline of order m is the mean of an m-times integrated Wiener process of unit intensity, seen
-through noise of variance lam / weight. Its state is s = (f, f', ..., f^(m-1)), perhaps followed
-by constants. A row `[variance, *coefficients, target]` says that coefficients . s = target, give
+through noise of variance lam / weight. Its state is s = (f, f', ..., f^(m-1)), perhaps among
+other elements. A row `[variance, *coefficients, target]` says that coefficients . s = target, give
 or take that variance. A belief is a unit upper triangle of independent rows, each stored without
 its leading zeros and one. No step divides by a gap in x or subtracts variances.
 """
@@ -18,7 +18,7 @@ Number: TypeAlias = Any
 Row: TypeAlias = Sequence[Number]
 Belief: TypeAlias = Sequence[Row]
 # What a row missed its target by, for each target, and the variance of that.
-Surprise: TypeAlias = tuple[Sequence[Number], Number]
+Innovation: TypeAlias = tuple[Sequence[Number], Number]
 
 # Variances that stand for knowing nothing and for knowing exactly. Data are scaled to lie far
 # inside them.
@@ -41,7 +41,7 @@ def full_rows(belief: Belief) -> list[list[Number]]:
     return [[variance, *[0.0] * i, 1.0, *rest] for i, (variance, *rest) in enumerate(belief)]
 
 
-def absorb(belief: Belief, row: Row) -> tuple[Belief, Surprise]:
+def absorb(belief: Belief, row: Row) -> tuple[Belief, Innovation]:
     """Add what one row says."""
     variance, *new = row
     updated: list[Row] = []
@@ -60,31 +60,48 @@ def absorb(belief: Belief, row: Row) -> tuple[Belief, Surprise]:
     return updated, (new, variance)
 
 
-def absorb_all(belief: Belief, rows: Sequence[Row]) -> tuple[Belief, list[Surprise]]:
-    surprises = []
+def absorb_all(belief: Belief, rows: Sequence[Row]) -> tuple[Belief, list[Innovation]]:
+    innovations = []
     for row in rows:
-        belief, surprise = absorb(belief, row)
-        surprises.append(surprise)
-    return belief, surprises
+        belief, innovation = absorb(belief, row)
+        innovations.append(innovation)
+    return belief, innovations
 
 
-def advance(
-    belief: Belief, gap: Number, order: int, passengers: Sequence[Row] = ()
-) -> tuple[Belief, list[list[Number]]]:
-    """Move a belief on by `gap` >= 0. Passengers are full rows, restated on the new state."""
+def integrate(belief: Belief, first: int, order: int, width: Number, intensity: Number) -> Belief:
+    """Move the curve on by `width` >= 0. Its `order` derivatives start at element `first`."""
     powers = [1.0]
     for _ in range(2 * order - 1):
-        powers.append(powers[-1] * gap)
+        powers.append(powers[-1] * width)
     back = [powers[k] * ((-1) ** k / factorial(k)) for k in range(order)]
-    rows = [list(row) for row in [*passengers, *full_rows(belief)]]
+    rows, curve = full_rows(belief), slice(1 + first, 1 + first + order)
     for row in rows:
-        row[1 : order + 1] = [dot(row[1 : j + 2], back[j::-1]) for j in range(order)]
-    for k, (size, shape) in enumerate(_process_noise(order)):
-        direction = [entry * powers[k - i] for i, entry in enumerate(shape)]
-        variance = size * powers[2 * (order - k) - 1]
-        _disturb(rows[: len(passengers) + k + 1], direction, variance)
-    riders, rows = rows[: len(passengers)], rows[len(passengers) :]
-    return [[row[0], *row[i + 2 :]] for i, row in enumerate(rows)], riders
+        row[curve] = [dot(row[curve][: j + 1], back[j::-1]) for j in range(order)]
+    for k, (variance, direction) in enumerate(disturbances(order, powers, intensity)):
+        _disturb(rows[: first + k + 1], [*[0.0] * first, *direction], variance)
+    return [[row[0], *row[i + 2 :]] for i, row in enumerate(rows)]
+
+
+def disturbances(
+    order: int, powers: Sequence[Number], intensity: Number
+) -> list[tuple[Number, list[Number]]]:
+    """The independent parts of the curve's change over a gap, given the powers of its width."""
+    return [
+        (
+            size * powers[2 * (order - k) - 1] * intensity,
+            [entry * powers[k - i] for i, entry in enumerate(shape)],
+        )
+        for k, (size, shape) in enumerate(_process_noise(order))
+    ]
+
+
+def decay(belief: Belief, factor: Number, shock: Number) -> Belief:
+    """The first element becomes `factor` times itself, plus a shock of this variance."""
+    variance, *rest = belief[0]
+    return [
+        [variance * (factor * factor) + shock, *(entry * factor for entry in rest)],
+        *belief[1:],
+    ]
 
 
 def _disturb(rows: list[list[Number]], direction: Sequence[Number], variance: Number) -> None:
@@ -123,13 +140,6 @@ def _process_noise(order: int) -> list[tuple[float, list[float]]]:
     return parts
 
 
-def mirror(row: Row, order: int) -> list[Number]:
-    """A full row as it reads when x runs the other way, and odd derivatives change sign."""
-    variance, *coefficients, target = row
-    flipped = (-c if j % order % 2 else c for j, c in enumerate(coefficients))
-    return [variance, *flipped, target]
-
-
 def mean(belief: Belief) -> list[Number]:
     state: list[Number] = []
     for _, *coefficients, target in reversed(belief):
@@ -137,10 +147,23 @@ def mean(belief: Belief) -> list[Number]:
     return state
 
 
-def marginal(belief: Belief, coefficients: Sequence[Number]) -> tuple[Number, Number]:
-    """The mean and variance of coefficients . s."""
-    _, ((miss,), variance) = absorb(belief, [0.0, *coefficients, 0.0])
-    return -miss, variance
+def loadings(belief: Belief, coefficients: Sequence[Number]) -> list[Number]:
+    """coefficients . s, as a sum of multiples of the belief's independent rows."""
+    multiples, rest = [], list(coefficients)
+    for _, *row in belief:
+        lead, *rest = rest
+        multiples.append(lead)
+        rest = [b - lead * a for a, b in zip(row, rest, strict=False)]
+    return multiples
+
+
+def targets(belief: Belief) -> list[Number]:
+    return [row[-1] for row in belief]
+
+
+def covariance(belief: Belief, one: Sequence[Number], other: Sequence[Number]) -> Number:
+    """Of two sums, given as their `loadings`."""
+    return dot([row[0] * multiple for row, multiple in zip(belief, one, strict=True)], other)
 
 
 def dot(left: Sequence[Number], right: Sequence[Number]) -> Number:

@@ -36,6 +36,7 @@ def array(dtype: Any, ndim: int, *, output: bool = False) -> Any:
 
 
 Int: TypeAlias = Annotated[int, types.int64]
+Flag: TypeAlias = Annotated[bool, types.boolean]
 Float: TypeAlias = Annotated[float, types.float64]
 Vector: TypeAlias = Annotated[Floats, array(float, 1)]
 Matrix: TypeAlias = Annotated[Floats, array(float, 2)]
@@ -50,15 +51,15 @@ OutShortIndices: TypeAlias = Annotated[NDArray[np.int32], array(np.int32, 1, out
 
 
 def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
-    """Compile the loop that `build` returns, on first use, once for each set of integers.
+    """Compile the loop that `build` returns, on first use, once for each set of constants.
 
-    The loop may close over those integers only: Numba's cache cannot recognise anything else.
-    Its annotations are its one signature.
+    The loop may close over numbers and `tracing.Constant`s only: Numba's cache cannot recognise
+    anything else. Its annotations are its one signature.
     """
 
     @cache
     @global_compiler_lock  # type: ignore[untyped-decorator]
-    def compiled(*constants: int) -> Kernel:
+    def compiled(*constants: object) -> Kernel:
         config: Any = numba.config
         if config.DISABLE_JIT:
             raise SetupError(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batten._kernels.belief import DIFFUSE, Belief, Number, Surprise
+from batten._kernels.belief import DIFFUSE, Belief, Innovation, Number
 from batten._kernels.compiler import (
     Cube,
     Indices,
@@ -20,80 +20,60 @@ from batten._kernels.compiler import (
     Vector,
     kernel,
 )
-from batten._kernels.knots import SeriesTable, lam_of
-from batten._kernels.process import (
-    LINK,
-    LINKED,
-    Knot,
-    X,
-    arrive,
-    blank_knot,
-    first_belief,
-    join,
-    observe,
-    state_size,
-)
+from batten._kernels.process import Knot, Process, cross, first_belief, join, mirrored_rows, observe
+from batten._kernels.records import Extents, LamRanges, Tallies, Units, lam_of
 from batten._kernels.tracing import WIDTH, read, read_lanes, traced, write
+from batten._kernels.walk import gap_before, knot_at
 
-# The determinant is a mantissa and a tally of exponents, since log is slow. Then comes Q / lam.
+# The determinant is a mantissa and a count of exponents, since log is slow. Then comes Q / lam.
 Totals = Sequence[Number]
 Half = tuple[Belief, Totals]
-TALLY, BIAS = 2.0**52, 1023.0
+NO_EXPONENTS, BIAS = 2.0**52, 1023.0
 
 
-def _tally(totals: Totals, surprise: Surprise, prior_variance: Number = None) -> Totals:
+def _add(totals: Totals, innovation: Innovation, scale: Number = 1.0) -> Totals:
     mantissa, exponent, misfit = totals
-    (miss,), variance = surprise
-    factor = variance if prior_variance is None else variance / prior_variance
-    return [*(mantissa * factor).split(exponent), misfit + miss * (1.0 / variance) * miss]
-
-
-def _cross(
-    order: int, variant: int, half: Half, gap: Number, ends: Sequence[Knot], lam: Number
-) -> Half:
-    belief, totals = half
-    belief, links = arrive(order, variant, belief, gap, ends, lam)
-    for surprise in links:
-        totals = _tally(totals, surprise, lam * ends[2][LINK])
-    return belief, totals
+    (error,), variance = innovation
+    return [
+        *(mantissa * (variance * scale)).split(exponent),
+        misfit + error * (1.0 / variance) * error,
+    ]
 
 
 @traced
-def _first_half(order: int, variant: int, lam: Number) -> Half:
-    return first_belief(order, variant, lam), [1.0, TALLY, 0.0]
+def _first_half(process: Process, lam: Number) -> Half:
+    return first_belief(process, lam), [1.0, NO_EXPONENTS, 0.0]
 
 
 @traced
 def _score_knot(
-    order: int, variant: int, half: Half, gap: Number, ends: Sequence[Knot], lam: Number
+    process: Process, half: Half, gap: Sequence[Number], knot: Knot, lam: Number
 ) -> Half:
-    belief, totals = _cross(order, variant, half, gap, ends, lam)
-    belief, surprise = observe(belief, ends[1], lam)
-    return belief, _tally(totals, surprise)
+    belief, innovation = observe(process, cross(process, half[0], gap, lam), knot, lam)
+    return belief, _add(half[1], innovation)
 
 
 @traced
 def _join_halves(
-    order: int,
-    variant: int,
-    left: Half,
-    right: Half,
-    gap: Number,
-    ends: Sequence[Knot],
-    lam: Number,
+    process: Process, left: Half, right: Half, gap: Sequence[Number], lam: Number
 ) -> Totals:
-    belief, (mantissa, exponent, misfit) = _cross(order, variant, right, gap, ends, lam)
-    totals: Totals = [left[1][0] * mantissa, left[1][1] + (exponent - TALLY), left[1][2] + misfit]
-    for surprise in join(order, left[0], belief)[1]:
-        totals = _tally(totals, surprise)
+    own, (mantissa, exponent, misfit) = left[1], right[1]
+    totals: Totals = [own[0] * mantissa, own[1] + (exponent - NO_EXPONENTS), own[2] + misfit]
+    rows = mirrored_rows(process, cross(process, right[0], gap, lam))
+    innovations = join(process, left[0], rows, lam)[1]
+    for innovation in innovations[: len(rows)]:
+        totals = _add(totals, innovation)
+    for innovation in innovations[len(rows) :]:  # To divide by a density also undoes its scale.
+        totals = _add([totals[0] * (-1.0 / lam), *totals[1:]], innovation, 1.0 / lam)
     return [*totals[:2], totals[2] * lam]
 
 
 @kernel
-def scan(order: int, variant: int) -> Kernel:
+def scan(process: Process) -> Kernel:
     def loop(
         table: Matrix,
-        series: SeriesTable,
+        extents: Extents,
+        ranges: LamRanges,
         which: Indices,
         origins: Vector,
         nodes: Vector,
@@ -109,63 +89,51 @@ def scan(order: int, variant: int) -> Kernel:
         groups = len(nodes) // WIDTH
         for task in range(first, last):
             job, backward = task // (2 * groups), task & 1
-            one, group = series[which[job]], task // 2 - job * groups
+            extent, group = extents[which[job]], task // 2 - job * groups
             for lane in range(WIDTH):
-                halves[task, lane] = lam_of(origins[job] + nodes[group * WIDTH + lane], one)
-            lam, shrink = read_lanes(halves, task), 1.0 / one["span"]
-            half, count = _first_half(order, variant, lam), one["stop"] - one["start"]
-            k, direction = (one["stop"] - 1, -1) if backward else (one["start"], 1)
-            previous, right, lead_in = k, one["start"], one["seam"] * backward
-            for _ in range((count + 1 - backward) // 2):
-                before = read(table, previous, blank_knot(variant))
-                knot = read(table, k, blank_knot(variant))
-                gap = abs(knot[X] - before[X]) * shrink + lead_in
-                ends = (before, knot, read(table, right, knot))
-                half = _score_knot(order, variant, half, gap, ends, lam)
-                previous, right, lead_in, k = k, k + 1 - backward, 0.0, k + direction
+                log_lam = origins[job] + nodes[group * WIDTH + lane]
+                halves[task, lane] = lam_of(log_lam, ranges[which[job]])
+            lam = read_lanes(halves, task)
+            half = _first_half(process, lam)
+            for i in range((extent["stop"] - extent["start"] + 1 - backward) // 2):
+                k = extent["stop"] - 1 - i if backward else extent["start"] + i
+                gap = gap_before(process, table, extent, k, backward)
+                half = _score_knot(process, half, gap, knot_at(process, table, k), lam)
             write(halves, task, (lam, half))
 
     return loop
 
 
 @kernel
-def join_scans(order: int, variant: int) -> Kernel:
-    links = int(variant == LINKED)
-    closing = state_size(order, variant) + links
+def join_scans(process: Process) -> Kernel:
+    joining_rows = process.state_size + process.correlated
+    log_diffuse = 2 * process.order * math.log(DIFFUSE)
 
     def loop(
-        table: Matrix, series: SeriesTable, which: Indices, halves: OutMatrix, out: OutCube
+        table: Matrix, extents: Extents, which: Indices, halves: OutMatrix, out: OutCube
     ) -> None:
         """For each series, L and Q at each node. L is less a large constant, which comes last."""
         groups = len(halves) // (2 * len(which))
         for job in range(len(which)):
-            one, base = series[which[job]], 0.0
-            count = one["stop"] - one["start"]
+            extent, base = extents[which[job]], 0.0
+            count = extent["stop"] - extent["start"]
             if not count:
                 continue
-            k = one["start"] + (count - 1) // 2
-            beyond = k + 1 if count > 1 else k
-            knot = read(table, k, blank_knot(variant))
-            after = read(table, beyond, blank_knot(variant))
-            gap = (after[X] - knot[X]) / one["span"] if count > 1 else one["seam"]
+            gap = gap_before(process, table, extent, extent["start"] + (count - 1) // 2, 1)
             for group in range(groups):
                 row = 2 * (job * groups + group)
                 lam = read_lanes(halves, row)
-                like = lam, _first_half(order, variant, lam)
+                like = lam, _first_half(process, lam)
                 left, right = read(halves, row, like)[1], read(halves, row + 1, like)[1]
-                write(
-                    halves,
-                    row,
-                    _join_halves(order, variant, left, right, gap, (after, knot, after), lam),
-                )
+                write(halves, row, _join_halves(process, left, right, gap, lam))
                 # Exponents subtract exactly, which keeps the digits that derivatives need.
                 base = base if group else halves[row, WIDTH]
                 for lane in range(WIDTH):
                     exponent = (halves[row, WIDTH + lane] - base) * math.log(2.0)
                     out[job, 0, group * WIDTH + lane] = math.log(halves[row, lane]) + exponent
                     out[job, 1, group * WIDTH + lane] = halves[row, 2 * WIDTH + lane]
-            base -= TALLY + BIAS * (count * (1 + links) + closing)
-            out[job, 0, groups * WIDTH] = base * math.log(2.0) - 2 * order * math.log(DIFFUSE)
+            base -= NO_EXPONENTS + BIAS * (count + joining_rows)
+            out[job, 0, groups * WIDTH] = base * math.log(2.0) - log_diffuse
 
     return loop
 
@@ -173,7 +141,10 @@ def join_scans(order: int, variant: int) -> Kernel:
 @kernel
 def summarise(null_dimension: int) -> Kernel:
     def loop(
-        series: SeriesTable,
+        extents: Extents,
+        units: Units,
+        tallies: Tallies,
+        ranges: LamRanges,
         which: Indices,
         origins: Vector,
         scans: Cube,
@@ -184,10 +155,11 @@ def summarise(null_dimension: int) -> Kernel:
     ) -> None:
         """Apply a stencil to what `join_scans` wrote. `out` takes the arrays of a Summary."""
         for job in range(len(which)):
-            one = series[which[job]]
-            knots, floor, unit = one["stop"] - one["start"], one["rounding"], one["square_unit"]
-            free, ties = knots - null_dimension, one["n"] - knots
-            constant = scans[job, 0, scans.shape[2] - 1] + one["log_determinant"]
+            s = which[job]
+            knots = extents[s]["stop"] - extents[s]["start"]
+            free, ties = knots - null_dimension, tallies[s]["n"] - knots
+            floor, pure_error = tallies[s]["rounding"], tallies[s]["pure_error"]
+            unit, constant = units[s]["square"], scans[job, 0, scans.shape[2] - 1]
             for f in range(len(outputs)):
                 node = first_nodes[f]
                 log_0, misfit_0 = scans[job, 0, node], scans[job, 1, node]
@@ -208,14 +180,12 @@ def summarise(null_dimension: int) -> Kernel:
                 slack_2 = most if slack_2 > most else slack_2 if slack_2 > least else least
                 log_lam = origins[job] + outputs[f]
                 out[0, job, f] = log_lam
-                out[1, job, f] = ((rss if rss > floor else floor) + one["pure_error"]) * unit
+                out[1, job, f] = ((rss if rss > floor else floor) + pure_error) * unit
                 out[2, job, f] = knots - slack
                 out[3, job, f] = ties + slack
                 out[4, job, f] = knots - 2.0 * slack + slack_2
                 out[5, job, f] = ties + slack_2
-                out[6, job, f] = log_det + constant - free * (log_lam - one["log_lam_unit"])
-                out[7, job, f] = (
-                    (penalised if penalised > floor else floor) + one["pure_error"]
-                ) * unit
+                out[6, job, f] = log_det + constant - free * (log_lam - ranges[s]["unit"])
+                out[7, job, f] = ((penalised if penalised > floor else floor) + pure_error) * unit
 
     return loop

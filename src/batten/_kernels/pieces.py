@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from batten._kernels.compiler import (
+    Flag,
     Indices,
     Int,
     Kernel,
@@ -68,10 +69,11 @@ def locate() -> Kernel:
         buckets: ShortIndices,
         points: Vector,
         starts: Indices,
+        shared: Flag,
         out: OutIndices,
     ) -> None:
         for s in range(len(bounds) - 1):
-            shift = 0 if len(points) == len(out) else starts[s]
+            shift = starts[s] if shared else 0
             for i in range(starts[s], starts[s + 1] if bounds[s] < bounds[s + 1] else 0):
                 out[i] = _find(breaks, buckets, bounds[s], bounds[s + 1], points[i - shift])
 
@@ -91,14 +93,15 @@ def evaluate(terms: int, derivative: int) -> Kernel:
         outer_terms: Int,
         points: Vector,
         starts: Indices,
+        shared: Flag,
         out: OutVector,
         first: Int,
         last: Int,
     ) -> None:
-        """Series s fills out[starts[s]:starts[s + 1]]. If points are fewer, all share them."""
+        """Series s fills out[starts[s]:starts[s + 1]]. If `shared`, from the same points."""
         for s in range(len(spans)):
             start, stop, shrink = bounds[s], bounds[s + 1], 1.0 / spans[s]
-            shift = 0 if len(points) == len(out) else starts[s]
+            shift = starts[s] if shared else 0
             i = max(first, starts[s])
             end = min(last, starts[s + 1])
             while i < end:

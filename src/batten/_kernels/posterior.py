@@ -1,26 +1,24 @@
 """The posterior anywhere, from the beliefs that the two filters left at the knots."""
 
+import math
 from collections.abc import Sequence
 from math import factorial
 from typing import Any
 
 from batten._kernels.belief import (
-    DIFFUSE,
     Belief,
+    Innovation,
     Number,
     Row,
-    Surprise,
-    absorb_all,
-    advance,
+    covariance,
     dot,
     exactly,
-    full_rows,
-    marginal,
+    loadings,
     mean,
-    mirror,
     unit,
 )
 from batten._kernels.compiler import (
+    Flag,
     Indices,
     Int,
     Kernel,
@@ -30,160 +28,145 @@ from batten._kernels.compiler import (
     inlined,
     kernel,
 )
-from batten._kernels.knots import SeriesTable, fitting_lam
 from batten._kernels.process import (
-    LINK,
-    LINKED,
-    PERIODIC,
-    PLAIN,
+    Gap,
     Knot,
+    Process,
     X,
-    Y,
-    arrive,
-    blank_knot,
-    error_rows,
+    cross,
     first_belief,
-    from_both_sides,
-    link_row,
+    join,
+    mirror,
+    mirrored_rows,
+    no_knot,
     observe,
 )
+from batten._kernels.records import Extents, LamRanges, fitting_lam
 from batten._kernels.tracing import read, traced, write
+from batten._kernels.walk import gap_before, knot_at
 
 # A belief on arrival at a knot, and that knot.
 Side = tuple[Belief, Knot]
+# How far a point is from the knots on its left and right, and the gap between them.
+Place = tuple[Number, Number, Sequence[Number]]
 TAYLOR, VARIANCES = 0, 1
 
 
-@traced
-def _beyond(order: int, variant: int, lam: Number) -> Side:
-    """What stands in for the side of a gap that has no knot."""
-    knot = [0.0, 0.0, DIFFUSE / lam, 0.0, DIFFUSE / lam]
-    return first_belief(order, variant, lam), knot[: len(blank_knot(variant))]
+def _join_at(
+    process: Process, left: Side, right: Side, place: Place, lam: Number
+) -> tuple[Belief, list[Innovation]]:
+    """The belief at a point in a gap. Its error, if it has one, is that of the knot on the left.
 
-
-def _join(
-    order: int, variant: int, sides: Sequence[Side], distances: Sequence[Number], lam: Number
-) -> tuple[Belief, list[Surprise]]:
-    """The belief at a point in a gap, from the sides at these distances to its left and right.
-
-    The right side's rows carry their own coefficients as extra targets. The surprises then show
+    The right side's rows carry their own coefficients as extra targets. The innovations then show
     how the misfit would change if the curve could jump at the point.
     """
-    (left, left_errors), (right, right_errors) = (
-        advance(observe(belief, knot, lam)[0], distance, order, error_rows(variant, order, knot))
-        for (belief, knot), distance in zip(sides, distances, strict=True)
+    to_left, to_right, gap = place[0], place[1], Gap(*place[2])
+    left_gap = gap._replace(width=to_left, decay=1.0, shock=0.0)
+    right_gap = gap._replace(width=to_right)
+    from_left = cross(process, observe(process, *left, lam)[0], left_gap, lam)
+    from_right = cross(process, observe(process, *right, lam)[0], right_gap, lam)
+    curve = slice(1 + process.curve, 1 + process.curve + process.order)
+    tagged: list[Row] = [[*row, *row[curve]] for row in mirrored_rows(process, from_right)]
+    joined, innovations = join(
+        process, [[*row, *[0.0] * process.order] for row in from_left], tagged, lam
     )
-
-    def tagged(row: Row) -> Row:
-        flipped = mirror(row, order)
-        return [*flipped, *flipped[1 : order + 1]]
-
-    blanks = [0.0] * order
-    links = [
-        link_row([*one, *blanks], tagged(other), lam * sides[1][1][LINK])
-        for one, other in zip(left_errors, right_errors, strict=True)
-    ]
-    rows = [*map(tagged, full_rows(right)), *links]
-    joined, surprises = absorb_all([[*row, *blanks] for row in left], rows)
-    return [row[:-order] for row in joined], surprises
+    return [row[: -process.order] for row in joined], innovations
 
 
 @traced
 def _read_out(
-    order: int,
-    variant: int,
-    what: int,
-    sides: Sequence[Side],
-    distances: Sequence[Number],
-    lam: Number,
+    process: Process, what: int, left: Side, right: Side, place: Place, lam: Number
 ) -> list[Number]:
-    joined, surprises = _join(order, variant, sides, distances, lam)
+    joined, innovations = _join_at(process, left, right, place, lam)
+    order, first = process.order, process.curve
     if what == VARIANCES:
-        return [marginal(joined, unit(len(joined), k))[1] / lam for k in range(order)]
+        derivatives = [loadings(joined, unit(len(joined), first + k)) for k in range(order)]
+        return [covariance(joined, own, own) / lam for own in derivatives]
     # Derivatives from m up are the forces that resist a jump. Differences of the lower ones
     # would divide by the gap.
-    pulls = [misses[0] / variance for misses, variance in surprises]
-    forces = [dot(pulls, [misses[1 + j] for misses, _ in surprises]) for j in range(order)]
-    higher = [(-1.0) ** k * force for k, force in enumerate(reversed(forces))]
-    return [value * (1 / factorial(k)) for k, value in enumerate([*mean(joined)[:order], *higher])]
+    pulls = [errors[0] / variance for errors, variance in innovations]
+    forces = [dot(pulls, [errors[1 + j] for errors, _ in innovations]) for j in range(order)]
+    intensity = Gap(*place[2]).intensity if process.graded else 1.0
+    higher = [(-1.0) ** k * force * intensity for k, force in enumerate(reversed(forces))]
+    lower = mean(joined)[first : first + order]
+    return [value * (1 / factorial(k)) for k, value in enumerate([*lower, *higher])]
 
 
 @inlined
-def _sides(
-    table: Any, forward: Any, backward: Any, one: Any, k: int, at: float, beyond: Side
-) -> tuple[tuple[Side, Side], tuple[float, float]]:
-    """Both sides of the gap after knot k, which may lie outside, and their distances from `at`."""
-    left, right, to_left, to_right = beyond, beyond, 0.0, 0.0
-    if k >= one["start"]:
-        left = read(forward, k, beyond[0]), read(table, k, beyond[1])
-        to_left = (at - table[k, X]) / one["span"]
-        to_right = one["seam"] - to_left if one["seam"] > to_left else 0.0
-    if k + 1 < one["stop"]:
-        right = read(backward, k + 1, beyond[0]), read(table, k + 1, beyond[1])
-        to_right = (table[k + 1, X] - at) / one["span"]
-    return (left, right), (to_left, to_right)
+def _place(process: Any, table: Any, extent: Any, k: int, at: float) -> Any:
+    """Of a point in the gap after knot k, which may lie outside."""
+    to_left, to_right = 0.0, 0.0
+    if k >= extent["start"]:
+        to_left = (at - table[k, X]) / extent["span"]
+        to_right = extent["seam"] - to_left if extent["seam"] > to_left else 0.0
+    if k + 1 < extent["stop"]:
+        to_right = (table[k + 1, X] - at) / extent["span"]
+    return to_left, to_right, gap_before(process, table, extent, k, 1)
+
+
+@inlined
+def _side(process: Any, table: Any, beliefs: Any, extent: Any, k: int, lam: float) -> Any:
+    """At knot k, or what stands in for one beyond the ends."""
+    belief, knot = first_belief(process, lam), no_knot(process, lam)
+    if extent["start"] <= k and k < extent["stop"]:
+        belief, knot = read(beliefs, k, belief), knot_at(process, table, k)
+    return belief, knot
 
 
 @kernel
-def read_posterior(order: int, variant: int, what: int) -> Kernel:
+def read_posterior(process: Process, what: int) -> Kernel:
     def loop(
         table: Matrix,
-        series: SeriesTable,
+        extents: Extents,
+        ranges: LamRanges,
         log_lam: Vector,
         forward: Matrix,
         backward: Matrix,
         points: Vector,
         starts: Indices,
+        shared: Flag,
         gaps: Indices,
         out: OutMatrix,
         first: Int,
         last: Int,
     ) -> None:
         """Taylor coefficients or variances of derivatives, at points that follow knots `gaps`."""
-        for s in range(len(series)):
+        for s in range(len(extents)):
             low, high = max(first, starts[s]), min(last, starts[s + 1])
-            one, shift = series[s], 0 if len(points) == len(out) else starts[s]
-            if low < high and one["start"] < one["stop"]:
-                lam = fitting_lam(log_lam[s], one)
-                beyond = _beyond(order, variant, lam)
+            extent, shift = extents[s], starts[s] if shared else 0
+            if low < high and extent["start"] < extent["stop"]:
+                lam = fitting_lam(log_lam[s], ranges[s])
                 for i in range(low, high):
-                    sides, distances = _sides(
-                        table, forward, backward, one, gaps[i], points[i - shift], beyond
-                    )
-                    write(out, i, _read_out(order, variant, what, sides, distances, lam))
+                    left = _side(process, table, forward, extent, gaps[i], lam)
+                    right = _side(process, table, backward, extent, gaps[i] + 1, lam)
+                    place = _place(process, table, extent, gaps[i], points[i - shift])
+                    write(out, i, _read_out(process, what, left, right, place, lam))
 
     return loop
 
 
 @traced
 def _draw(
-    order: int,
-    variant: int,
-    sides: Sequence[Side],
-    distances: Sequence[Number],
-    lam: Number,
-    noise: Row,
-) -> tuple[Belief, Belief]:
-    """A random state at a point, as a belief for each direction."""
-    joined, _ = _join(order, variant, sides, distances, lam)
-    state = mean(
-        [[*row[:-1], row[-1] + row[0].sqrt() * z] for row, z in zip(joined, noise, strict=True)]
-    )
-    return exactly(state), exactly(mirror([0.0, *state, 0.0], order)[1:-1])
+    process: Process, left: Side, right: Side, place: Place, lam: Number, noise: Row, size: Number
+) -> tuple[Row, Belief, Belief]:
+    """A random state at a point, and the same as an exact belief for each direction."""
+    joined, _ = _join_at(process, left, right, place, lam)
+    pairs = zip(joined, noise, strict=True)
+    state = mean([[*row[:-1], row[-1] + row[0].sqrt() * (size * z)] for row, z in pairs])
+    return state, exactly(state), exactly(mirror(process, state))
 
 
 @traced
-def _blank_state(belief: Belief) -> Row:
-    return [0.0] * len(belief)
+def _blank_state(process: Process) -> Row:
+    return [0.0] * process.state_size
 
 
 @kernel
-def draw_posterior(order: int, variant: int) -> Kernel:
-    unlinked = PERIODIC if variant == PERIODIC else PLAIN
-
+def draw_posterior(process: Process) -> Kernel:
     def loop(
         table: Matrix,
-        series: SeriesTable,
+        extents: Extents,
+        ranges: LamRanges,
         log_lam: Vector,
         forward: Matrix,
         backward: Matrix,
@@ -194,43 +177,33 @@ def draw_posterior(order: int, variant: int) -> Kernel:
     ) -> None:
         """Random states of one series at sorted points, each given the one on its right.
 
-        `noise` has a row for each point of each draw, and for each knot around and among them.
+        `noise` is normal, with the table's sigma. It has a row for each point of each draw, and
+        for each knot around and among them.
         """
-        one, used = series[0], 0
-        lam, last = fitting_lam(log_lam[0], one), min(gaps[len(gaps) - 1] + 1, one["stop"] - 1)
-        beyond = _beyond(order, variant, lam)
-        nothing, blank = beyond[1], _blank_state(beyond[0])
+        extent, used, blank = extents[0], 0, _blank_state(process)
+        lam = fitting_lam(log_lam[0], ranges[0])
+        size, nothing = 1.0 / math.sqrt(lam), no_knot(process, lam)
+        last = min(gaps[len(gaps) - 1] + 1, extent["stop"] - 1)
         for draw in range(len(out) // len(points)):
-            i, right = len(points) - 1, beyond[0]
+            i = len(points) - 1
+            right = _side(process, table, backward, extent, last + 1, lam)
             for k in range(last, gaps[0] - 1, -1):
-                left = mirrored = beyond[0]
-                if k >= one["start"]:
-                    sides, reach = _sides(table, forward, backward, one, k, table[k, X], beyond)
-                    sides = sides[0], (sides[1][0] if k == last else right, sides[1][1])
+                left = _side(process, table, forward, extent, k, lam)
+                onward = left[0]
+                if k >= extent["start"]:
+                    place = _place(process, table, extent, k, table[k, X])
                     shocks, used = read(noise, used, blank), used + 1
-                    left, mirrored = _draw(order, variant, sides, reach, lam, shocks)
+                    _, known, onward = _draw(process, left, right, place, lam, shocks, size)
+                    left = known, nothing
                 # Given the states at both ends of a gap, the data say nothing more about it.
                 while i >= 0 and gaps[i] == k:
-                    _, reach = _sides(table, forward, backward, one, k, points[i], beyond)
+                    place = _place(process, table, extent, k, points[i])
                     if i + 1 < len(points) and gaps[i + 1] == k:
-                        reach = reach[0], (points[i + 1] - points[i]) / one["span"]
-                    ends, shocks = ((left, nothing), (right, nothing)), read(noise, used, blank)
-                    state, right = _draw(order, unlinked, ends, reach, lam, shocks)
+                        place = place[0], (points[i + 1] - points[i]) / extent["span"], place[2]
+                    shocks, used = read(noise, used, blank), used + 1
+                    state, _, behind = _draw(process, left, right, place, lam, shocks, size)
                     write(out, draw * len(points) + i, state)
-                    i, used = i - 1, used + 1
-                right = mirrored
+                    i, right = i - 1, (behind, nothing)
+                right = onward, nothing
 
     return loop
-
-
-def linked_leverage(
-    order: int, neighbours: Sequence[Side], knot: Knot, gaps: Sequence[Number], lam: Number
-) -> Number:
-    """The fit at a knot to data that are 1 there and 0 elsewhere. Runs on NumPy arrays."""
-    spike = [*knot[:Y], 1.0, *knot[Y + 1 :]]
-    arrivals = []
-    for (belief, other), gap, right in zip(neighbours, gaps, [knot, neighbours[1][1]], strict=True):
-        silent = [*other[:Y], 0.0, *other[Y + 1 :]]
-        quiet, _ = observe([[*row[:-1], 0.0] for row in belief], silent, lam)
-        arrivals.append(arrive(order, LINKED, quiet, gap, (silent, spike, right), lam)[0])
-    return from_both_sides(order, observe(arrivals[0], spike, lam)[0], arrivals[1])[0]

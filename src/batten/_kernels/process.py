@@ -1,90 +1,139 @@
-"""What the filter does at a knot, for each variant of the spline.
+"""The process that the filter follows: its state, and what happens at a knot and across a gap.
 
-PLAIN has independent errors. LINKED has AR(1) errors, whose precision matrix is a diagonal plus
-one row for each gap, on the difference of its two errors. PERIODIC carries the state at the seam
-along as m more constants. A knot is (x, y, variance), and under LINKED also (root of the weight,
-variance of the link to the knot before). Its variances are multiples of lam.
+The state is (f, f', ..., f^(m-1)). Correlated noise puts its standardised error in front of
+that, and a periodic curve carries the state at the seam behind it, as m constants. Variances of
+noise are multiples of lam.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from batten._kernels.belief import (
+    DIFFUSE,
     EXACT,
     Belief,
+    Innovation,
     Number,
     Row,
-    Surprise,
     absorb,
     absorb_all,
-    advance,
+    decay,
     diffuse,
     full_rows,
-    marginal,
-    mirror,
+    integrate,
     unit,
 )
-from batten._kernels.tracing import traced
+from batten._kernels.tracing import Constant, traced
 
-PLAIN, LINKED, PERIODIC = 0, 1, 2
-X, Y, VARIANCE, ROOT_WEIGHT, LINK = range(5)
+# The columns of a table of knots. INTENSITY, DECAY and SHOCK are about the gap after the knot.
+# VARIANCE is that of the independent noise, and SCALE the size of the correlated noise.
+X, Y, VARIANCE, INTENSITY, SCALE, DECAY, SHOCK = range(7)
 
 Knot = Sequence[Number]
 
 
-def state_size(order: int, variant: int) -> int:
-    return 2 * order if variant == PERIODIC else order
+@dataclass(frozen=True, eq=False)
+class Process(Constant):
+    """Each one has kernels of its own. Make it with `process_of`."""
+
+    order: int
+    periodic: bool
+    graded: bool  # whether the curve's intensity differs from gap to gap
+    correlated: bool
+
+    def __str__(self) -> str:
+        return f"{self.order}{'p' * self.periodic}{'g' * self.graded}{'c' * self.correlated}"
+
+    @property
+    def curve(self) -> int:
+        """Where f is in the state."""
+        return int(self.correlated)
+
+    @property
+    def state_size(self) -> int:
+        return self.curve + self.order * (2 if self.periodic else 1)
+
+    @property
+    def belief_size(self) -> int:
+        """How many numbers hold a belief."""
+        return self.state_size * (self.state_size + 3) // 2
+
+    @property
+    def null_dimension(self) -> int:
+        return 1 if self.periodic else self.order
 
 
-def belief_size(order: int, variant: int) -> int:
-    """How many numbers hold a belief."""
-    return sum(map(len, diffuse(state_size(order, variant))))
+@cache
+def process_of(order: int, periodic: bool, graded: bool, correlated: bool) -> Process:
+    return Process(order, periodic, graded or correlated, correlated)
+
+
+class Gap(NamedTuple):
+    """Across it, in either direction, the error becomes `decay` times itself plus a shock."""
+
+    width: Number
+    intensity: Number
+    decay: Number
+    shock: Number
 
 
 @traced
-def blank_knot(variant: int) -> Knot:
-    return [0.0] * (5 if variant == LINKED else 3)
+def blank_knot(process: Process) -> Knot:
+    return [0.0] * (
+        1 + (SHOCK if process.correlated else INTENSITY if process.graded else VARIANCE)
+    )
 
 
 @traced
-def first_belief(order: int, variant: int, lam: Number) -> Belief:
+def no_knot(process: Process, lam: Number) -> Knot:
+    """One that says nothing."""
+    return [0.0, 0.0, DIFFUSE / lam, 1.0, 1.0, 1.0, 0.0][: len(blank_knot(process))]
+
+
+@traced
+def gap_terms(process: Process, knot: Knot) -> Sequence[Number]:
+    """The intensity, decay and shock of the gap after a knot."""
+    intensity = knot[INTENSITY] if process.graded else 1.0
+    return intensity, *(knot[DECAY:] if process.correlated else (1.0, 0.0))
+
+
+@traced
+def first_belief(process: Process, lam: Number) -> Belief:
     """The belief before any data, as wide as `lam`."""
-    if variant != PERIODIC:
-        return diffuse(order)
-    # At the seam, the state equals the constants that it carries.
-    at_seam = [[EXACT, *[0.0] * (order - 1 - i), *unit(order, i, -1.0), 0.0] for i in range(order)]
-    return [*at_seam, *diffuse(order)]
+    order, belief = process.order, list(diffuse(process.state_size))
+    if process.correlated:
+        belief[0] = [lam, *belief[0][1:]]
+    for i in range(order if process.periodic else 0):
+        # At the seam, the state equals the constants that it carries.
+        belief[process.curve + i] = [EXACT, *[0.0] * (order - 1 - i), *unit(order, i, -1.0), 0.0]
+    return belief
 
 
-def error_rows(variant: int, order: int, knot: Knot) -> list[Row]:
-    """A knot's standardised error, as a function of the state, if a link needs it."""
-    if variant != LINKED:
-        return []
-    return [[0.0, *unit(order, 0, knot[ROOT_WEIGHT]), knot[ROOT_WEIGHT] * knot[Y]]]
+def reading(process: Process, knot: Knot) -> list[Number]:
+    """The coefficients on the state of what is read at a knot, apart from independent noise."""
+    row = unit(process.state_size, process.curve)
+    return [knot[SCALE], *row[1:]] if process.correlated else row
 
 
-def link_row(one: Row, other: Row, variance: Number) -> Row:
-    difference = (a - b for a, b in zip(one[1:], other[1:], strict=True))
-    return [variance + one[0] + other[0], *difference]
+def observe(process: Process, belief: Belief, knot: Knot, lam: Number) -> tuple[Belief, Innovation]:
+    others = [0.0] * (len(belief[-1]) - 2)
+    return absorb(belief, [lam * knot[VARIANCE], *reading(process, knot), knot[Y], *others])
 
 
-def observe(belief: Belief, knot: Knot, lam: Number) -> tuple[Belief, Surprise]:
-    return absorb(belief, [lam * knot[VARIANCE], *unit(len(belief), 0), knot[Y]])
-
-
-def arrive(
-    order: int, variant: int, belief: Belief, gap: Number, ends: Sequence[Knot], lam: Number
-) -> tuple[Belief, list[Surprise]]:
-    """Cross a gap. `ends` are the knots before it, after it, and of these the one on its right."""
-    before, after, right = ends
-    belief, errors = advance(belief, gap, order, error_rows(variant, order, before))
-    if variant == PERIODIC:
-        # The pull of the seam dies away, and would reach the slow subnormal numbers.
-        pulled = (
-            [*r[: -order - 1], *map(_flush, r[-order - 1 : -1]), r[-1]] for r in belief[:order]
-        )
-        belief = [*pulled, *belief[order:]]
-    pairs = zip(errors, error_rows(variant, order, after), strict=True)
-    return absorb_all(belief, [link_row(*pair, lam * right[LINK]) for pair in pairs])
+def cross(process: Process, belief: Belief, terms: Sequence[Number], lam: Number) -> Belief:
+    """The belief on the far side of a gap."""
+    gap, order, first = Gap(*terms), process.order, process.curve
+    belief = integrate(belief, first, order, gap.width, gap.intensity if process.graded else 1.0)
+    if process.correlated:
+        belief = decay(belief, gap.decay, lam * gap.shock)
+    if not process.periodic:
+        return belief
+    # The pull of the seam dies away, and would reach the slow subnormal numbers.
+    moving, seam = belief[: first + order], slice(-order - 1, -1)
+    flushed = [[*row[: seam.start], *map(_flush, row[seam]), row[-1]] for row in moving]
+    return [*flushed, *belief[first + order :]]
 
 
 def _flush(value: Number) -> Number:
@@ -93,19 +142,32 @@ def _flush(value: Number) -> Number:
 
 @traced
 def step(
-    order: int, variant: int, belief: Belief, gap: Number, ends: Sequence[Knot], lam: Number
+    process: Process, belief: Belief, gap: Sequence[Number], knot: Knot, lam: Number
 ) -> tuple[Belief, Belief]:
     """The beliefs at the next knot, without its own y and with it."""
-    arrived, _ = arrive(order, variant, belief, gap, ends, lam)
-    return arrived, observe(arrived, ends[1], lam)[0]
+    arrived = cross(process, belief, gap, lam)
+    return arrived, observe(process, arrived, knot, lam)[0]
 
 
-def join(order: int, own: Belief, other: Belief) -> tuple[Belief, list[Surprise]]:
-    """The beliefs of filters that reach one point from opposite sides, as one."""
-    return absorb_all(own, [mirror(row, order) for row in full_rows(other)])
+def mirror(process: Process, values: Sequence[Number]) -> list[Number]:
+    """A state, or coefficients on it, when x runs the other way and odd derivatives change sign."""
+    first = process.curve
+    odd = [j >= first and (j - first) % process.order % 2 for j in range(len(values))]
+    return [-value if flip else value for value, flip in zip(values, odd, strict=True)]
 
 
-@traced
-def from_both_sides(order: int, own: Belief, other: Belief) -> tuple[Number, Number]:
-    """The mean and variance of f where two filters meet."""
-    return marginal(join(order, own, other)[0], unit(len(own), 0))
+def mirrored_rows(process: Process, belief: Belief) -> list[Row]:
+    size = process.state_size
+    return [
+        [row[0], *mirror(process, row[1 : size + 1]), *row[size + 1 :]] for row in full_rows(belief)
+    ]
+
+
+def join(
+    process: Process, own: Belief, rows: list[Row], lam: Number
+) -> tuple[Belief, list[Innovation]]:
+    """A filter's belief, with the `mirrored_rows` of one that comes from the other side."""
+    if process.correlated:
+        # Each holds the error's prior. A row of negative variance takes one copy away.
+        rows = [*rows, [-lam, *unit(len(rows[0]) - 1, 0)]]
+    return absorb_all(own, rows)

@@ -1,35 +1,24 @@
-"""A P-spline's one pass: each segment's points, compressed to a triangle of equivalent rows."""
+"""A P-spline's one pass: each segment's points, compressed to a triangle of equivalent rows.
+
+The unknowns are the powers of a coordinate that runs from -1 to 1 along the segment. Correlated
+noise puts two more in front: the error at the latest knot, and at the last before the segment.
+"""
 
 from collections.abc import Sequence
 
-from batten._kernels.belief import Belief, Number, Row, absorb_all, diffuse, full_rows
+from batten._kernels.belief import EXACT, Belief, Number, Row, absorb, decay, diffuse, full_rows
 from batten._kernels.compiler import Kernel, Matrix, OutMatrix, Vector, kernel
-from batten._kernels.process import (
-    LINK,
-    LINKED,
-    ROOT_WEIGHT,
-    VARIANCE,
-    Knot,
-    X,
-    Y,
-    blank_knot,
-    link_row,
-)
-from batten._kernels.tracing import read, traced, write
-
-
-def _powers_row(terms: int, knot: Knot, frame: Sequence[Number], factor: Number) -> Row:
-    """`factor` times a knot's row, on the powers of a coordinate that runs from -1 to 1."""
-    centre, shrink = frame
-    row = [factor]
-    for _ in range(terms - 1):
-        row.append(row[-1] * ((knot[X] - centre) * shrink))
-    return [0.0, *row, factor * knot[Y]]
+from batten._kernels.process import SCALE, VARIANCE, Gap, Knot, Process, X, Y
+from batten._kernels.records import Extents
+from batten._kernels.tracing import traced, write
+from batten._kernels.walk import gap_before, knot_at
 
 
 @traced
-def _empty(terms: int) -> Belief:
-    return diffuse(terms)
+def _empty(process: Process, terms: int) -> Belief:
+    if not process.correlated:
+        return diffuse(terms)
+    return [[EXACT, -1.0, *[0.0] * (terms + 1)], *diffuse(terms + 1)]
 
 
 @traced
@@ -39,35 +28,37 @@ def _in_full(belief: Belief) -> Sequence[Row]:
 
 @traced
 def _add(
-    variant: int, belief: Belief, misfit: Number, before: Knot, knot: Knot, frame: Sequence[Number]
+    process: Process,
+    terms: int,
+    belief: Belief,
+    gap: Sequence[Number],
+    knot: Knot,
+    coordinate: Number,
 ) -> tuple[Belief, Number]:
-    rows: list[Row] = [[knot[VARIANCE], *_powers_row(len(belief), knot, frame, 1.0)[1:]]]
-    if variant == LINKED:
-        ends = (_powers_row(len(belief), end, frame, end[ROOT_WEIGHT]) for end in (before, knot))
-        rows.append(link_row(next(ends), next(ends), knot[LINK]))
-    belief, surprises = absorb_all(belief, rows)
-    return belief, misfit + sum(
-        (miss * (1.0 / variance) * miss for (miss,), variance in surprises), 0.0
-    )
+    """The belief with one more knot, and what that adds to the misfit."""
+    row: list[Number] = [1.0]
+    for _ in range(terms - 1):
+        row.append(row[-1] * coordinate)
+    if process.correlated:
+        belief, row = decay(belief, Gap(*gap).decay, Gap(*gap).shock), [knot[SCALE], 0.0, *row]
+    belief, ((error,), variance) = absorb(belief, [knot[VARIANCE], *row, knot[Y]])
+    return belief, error * (1.0 / variance) * error
 
 
 @kernel
-def compress(terms: int, variant: int) -> Kernel:
-    def loop(table: Matrix, breaks: Vector, out: OutMatrix) -> float:
-        """Returns the sum of squares that no piecewise polynomial can fit.
-
-        Links across a break are left out.
-        """
-        misfit, k = 0.0, 0
+def compress(process: Process, terms: int) -> Kernel:
+    def loop(table: Matrix, extents: Extents, breaks: Vector, out: OutMatrix) -> float:
+        """For one series. Returns the sum of squares that no piecewise polynomial can fit."""
+        extent = extents[0]
+        misfit, k = 0.0, extent["start"]
         for segment in range(len(breaks) - 1):
-            left, right, first = breaks[segment], breaks[segment + 1], k
-            belief, frame = _empty(terms), (0.5 * left + 0.5 * right, 2.0 / (right - left))
-            while k < len(table) and (table[k, X] < right or segment == len(breaks) - 2):
-                before = read(table, k - (k > first), blank_knot(variant))
-                belief, misfit = _add(
-                    variant, belief, misfit, before, read(table, k, before), frame
-                )
-                k += 1
+            left, right = breaks[segment], breaks[segment + 1]
+            centre, shrink = 0.5 * left + 0.5 * right, 2.0 / (right - left)
+            belief, is_last = _empty(process, terms), segment == len(breaks) - 2
+            while k < extent["stop"] and (table[k, X] < right or is_last):
+                gap, knot = gap_before(process, table, extent, k, 0), knot_at(process, table, k)
+                belief, more = _add(process, terms, belief, gap, knot, (knot[X] - centre) * shrink)
+                misfit, k = misfit + more, k + 1
             write(out, segment, _in_full(belief))
         return misfit
 

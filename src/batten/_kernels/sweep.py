@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from batten._kernels.belief import Belief, Number
+from batten._kernels.belief import Belief, Number, covariance, dot, loadings, targets, unit
 from batten._kernels.compiler import (
     Indices,
     Int,
@@ -13,20 +13,24 @@ from batten._kernels.compiler import (
     Vector,
     kernel,
 )
-from batten._kernels.knots import SeriesTable, fitting_lam, lam_of
 from batten._kernels.process import (
     VARIANCE,
     Knot,
-    X,
+    Process,
     Y,
-    blank_knot,
     first_belief,
-    from_both_sides,
+    join,
+    mirrored_rows,
+    reading,
     step,
 )
+from batten._kernels.records import Extents, LamRanges, Tallies, Units, fitting_lam, lam_of
 from batten._kernels.tracing import WIDTH, read, read_lanes, traced, write
+from batten._kernels.walk import gap_before, knot_at
 
 LEGS = 4
+# What a sweep is for.
+FIT, FIT_AND_LEVERAGE, BELIEFS = range(3)
 # Leave-one-out keeps one belief for this many knots, and makes the others again.
 STRETCH = 512
 
@@ -38,26 +42,40 @@ def _no_totals() -> Sequence[Number]:
 
 @traced
 def _meet(
-    order: int, own: Belief, other: Belief, knot: Knot, lam: Number, totals: Sequence[Number]
+    process: Process, own: Belief, other: Belief, knot: Knot, lam: Number, totals: Sequence[Number]
 ) -> tuple[Number, Number, Sequence[Number]]:
     """The fit and leverage at a knot, and the totals of df, n - df and RSS so far."""
-    predicted, variance = from_both_sides(order, own, other)
-    inverse = 1.0 / (variance + lam * knot[VARIANCE])
-    leverage, slack, miss = variance * inverse, lam * knot[VARIANCE] * inverse, knot[Y] - predicted
-    terms = leverage, slack, miss * slack * miss * (lam * inverse)
+    others, _ = join(process, own, mirrored_rows(process, other), lam)
+    on_curve = unit(process.state_size, process.curve)
+    on_error = [a - b for a, b in zip(reading(process, knot), on_curve, strict=True)]
+    curve, error = loadings(others, on_curve), loadings(others, on_error)
+    both = [a + b for a, b in zip(curve, error, strict=True)]
+    # The variance of the innovation, as the parts that go to the fit and to the residual.
+    fitted_part = covariance(others, curve, both)
+    residual_part = covariance(others, error, both) + lam * knot[VARIANCE]
+    inverse = 1.0 / (fitted_part + residual_part)
+    leverage, slack = fitted_part * inverse, residual_part * inverse
+    predicted, predicted_error = dot(curve, targets(others)), dot(error, targets(others))
+    innovation = knot[Y] - predicted_error - predicted
+    residual = innovation * slack + predicted_error
+    terms = leverage, slack, residual * innovation * (lam * inverse)
     return (
-        slack * predicted + leverage * knot[Y],
+        slack * predicted + leverage * (knot[Y] - predicted_error),
         leverage,
         [a + b for a, b in zip(totals, terms, strict=True)],
     )
 
 
 @kernel
-def sweep(order: int, variant: int) -> Kernel:
+def sweep(process: Process) -> Kernel:
     def loop(
         table: Matrix,
-        series: SeriesTable,
+        extents: Extents,
+        units: Units,
+        tallies: Tallies,
+        ranges: LamRanges,
         log_lam: Vector,
+        purpose: Int,
         beliefs: OutMatrix,
         paused: OutMatrix,
         fitted: OutVector,
@@ -70,47 +88,53 @@ def sweep(order: int, variant: int) -> Kernel:
     ) -> None:
         """Legs 0 and 1 filter in from each end, keeping beliefs. Legs 2 and 3 pass each other.
 
-        So two threads can share one series, and only one belief is kept for each knot. With no
-        room in `fitted`, a first leg runs to the far end instead. `leverage` may be empty too.
+        So two threads can share one series, and only one belief is kept for each knot. For
+        BELIEFS, a first leg runs to the far end instead.
         """
         for s in range(first, last):
-            one = series[s]
-            start, stop, shrink = one["start"], one["stop"], 1.0 / one["span"]
-            lam = fitting_lam(log_lam[s], one)
+            extent, centre, y_unit = extents[s], units[s]["centre"], units[s]["y"]
+            start, stop = extent["start"], extent["stop"]
+            lam = fitting_lam(log_lam[s], ranges[s])
             for leg in range(first_leg, last_leg):
                 backward, meeting, slot = leg & 1, leg >= 2, 2 * s + (leg & 1)
-                middle = (start + stop) >> 1 if len(fitted) else start if backward else stop
+                middle = (start + stop) >> 1
+                if purpose == BELIEFS:
+                    middle = start if backward else stop
                 low, high = (start, middle) if backward == meeting else (middle, stop)
-                end, direction = (stop - 1, -1) if backward else (start, 1)
-                belief, sums = first_belief(order, variant, lam), _no_totals()
+                belief, sums = first_belief(process, lam), _no_totals()
                 if meeting:
                     belief = read(paused, slot, belief)
                 for i in range(high - low):
                     k = high - 1 - i if backward else low + i
-                    previous = k if k == end else k - direction
-                    before = read(table, previous, blank_knot(variant))
-                    knot = read(table, k, blank_knot(variant))
-                    right = read(
-                        table, previous if backward and k != end else start if k == end else k, knot
-                    )
-                    gap = one["seam"] * backward if k == end else abs(knot[X] - before[X]) * shrink
-                    arrived, belief = step(order, variant, belief, gap, (before, knot, right), lam)
+                    gap = gap_before(process, table, extent, k, backward)
+                    knot = knot_at(process, table, k)
+                    arrived, belief = step(process, belief, gap, knot, lam)
                     if meeting:
-                        value, own_leverage, sums = _meet(
-                            order, arrived, read(beliefs, k, belief), knot, lam, sums
-                        )
-                        fitted[k] = (value + one["centre"]) * one["y_unit"]
-                        if len(leverage):
+                        other = read(beliefs, k, belief)
+                        value, own_leverage, sums = _meet(process, arrived, other, knot, lam, sums)
+                        fitted[k] = (value + centre) * y_unit
+                        if purpose == FIT_AND_LEVERAGE:
                             leverage[k] = own_leverage
                     else:
                         write(beliefs, k, arrived)
                 write(paused, slot, belief)
-                df, slack, rss = sums
-                if not backward:
-                    slack, rss = slack + (one["n"] - (stop - start)), rss + one["pure_error"]
-                write(totals, slot, (df, slack, rss * one["square_unit"]))
+                df, residual_df, rss = sums
+                if not backward:  # Ties are counted once.
+                    residual_df += tallies[s]["n"] - (stop - start)
+                    rss += tallies[s]["pure_error"]
+                write(totals, slot, (df, residual_df, rss * units[s]["square"]))
 
     return loop
+
+
+@traced
+def _from_both_sides(
+    process: Process, own: Belief, other: Belief, lam: Number
+) -> tuple[Number, Number]:
+    """The mean and variance of f where two filters meet."""
+    joined, _ = join(process, own, mirrored_rows(process, other), lam)
+    curve = loadings(joined, unit(process.state_size, process.curve))
+    return dot(curve, targets(joined)), covariance(joined, curve, curve)
 
 
 @traced
@@ -121,8 +145,8 @@ def _add_left_out(
     predicted, variance = sides
     weight, y, other_weight, other_y = row
     pull = variance * other_weight
-    miss = (lam * (y - predicted) + pull * (y - other_y)) / (lam + pull)
-    return total + weight * miss * miss
+    error = (lam * (y - predicted) + pull * (y - other_y)) / (lam + pull)
+    return total + weight * error * error
 
 
 @traced
@@ -131,10 +155,11 @@ def _zero(lam: Number) -> Number:
 
 
 @kernel
-def leave_one_out(order: int, variant: int) -> Kernel:
+def leave_one_out(process: Process) -> Kernel:
     def loop(
         table: Matrix,
-        series: SeriesTable,
+        extents: Extents,
+        ranges: LamRanges,
         rows: Matrix,
         row_starts: Indices,
         which: Indices,
@@ -146,12 +171,12 @@ def leave_one_out(order: int, variant: int) -> Kernel:
     ) -> None:
         """The weighted sum of squared leave-one-out errors, for each row of WIDTH log lams."""
         for task in range(first, last):
-            one = series[which[task]]
-            start, stop, shrink = one["start"], one["stop"], 1.0 / one["span"]
+            extent = extents[which[task]]
+            start, stop = extent["start"], extent["stop"]
             for lane in range(WIDTH):
-                out[task, lane] = lam_of(log_lam[task, lane], one)
+                out[task, lane] = lam_of(log_lam[task, lane], ranges[which[task]])
             lam, stretches = read_lanes(out, task), (stop - start + STRETCH - 1) // STRETCH
-            ahead = behind = first_belief(order, variant, lam)
+            ahead = behind = first_belief(process, lam)
             write(kept, STRETCH, ahead)
             total = _zero(lam)
             # Up the stretches to leave checkpoints, then down them again.
@@ -161,16 +186,16 @@ def leave_one_out(order: int, variant: int) -> Kernel:
                 high = low + STRETCH if low + STRETCH < stop else stop
                 ahead = read(kept, STRETCH + stretch, ahead)
                 for k in range(low, high):
-                    knot = read(table, k, blank_knot(variant))
-                    gap = (knot[X] - table[k - (k > start), X]) * shrink
-                    arrived, ahead = step(order, variant, ahead, gap, (knot, knot, knot), lam)
+                    gap = gap_before(process, table, extent, k, 0)
+                    arrived, ahead = step(process, ahead, gap, knot_at(process, table, k), lam)
                     write(kept, k - low, arrived)
                 write(kept, STRETCH + stretch + 1, ahead)
-                for k in range(high - 1, low - 1 if visit >= stretches - 1 else high - 1, -1):
-                    knot = read(table, k, blank_knot(variant))
-                    gap = (table[k + 1, X] - knot[X]) * shrink if k + 1 < stop else one["seam"]
-                    arrived, behind = step(order, variant, behind, gap, (knot, knot, knot), lam)
-                    sides = from_both_sides(order, arrived, read(kept, k - low, ahead))
+                if visit < stretches - 1:
+                    continue
+                for k in range(high - 1, low - 1, -1):
+                    gap = gap_before(process, table, extent, k, 1)
+                    arrived, behind = step(process, behind, gap, knot_at(process, table, k), lam)
+                    sides = _from_both_sides(process, arrived, read(kept, k - low, ahead), lam)
                     for i in range(row_starts[k], row_starts[k + 1]):
                         row = read(rows, i, (0.0, 0.0, 0.0, 0.0))
                         total = _add_left_out(total, sides, row, lam)

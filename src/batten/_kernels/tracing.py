@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 from llvmlite import ir
 from numba import types
 from numba.core.datamodel import default_manager
+from numba.core.imputils import lower_constant
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model, typeof_impl
 
 WIDTH = 16
 _DOUBLE = ir.DoubleType()
@@ -32,6 +33,21 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 register_model(_Lanes)(_LanesModel)
 _LANES = _Lanes("lanes")
+
+
+class Constant:
+    """An object that a kernel may close over, and pass whole to traced functions."""
+
+
+class _ConstantType(types.Dummy):  # type: ignore[misc]
+    def __init__(self, value: Constant) -> None:
+        self.value = value
+        super().__init__(f"constant({value})")
+
+
+register_model(_ConstantType)(models.OpaqueModel)
+typeof_impl.register(Constant)(lambda value, _: _ConstantType(value))
+lower_constant(_ConstantType)(lambda context, *_: context.get_dummy_value())
 
 
 def is_known(value: Any, constant: float) -> bool:
@@ -130,8 +146,8 @@ class Memory:
 def traced(function: _Function) -> _Function:
     """Let kernels call `function`.
 
-    Arguments are numbers, nested tuples, matrices, and integers known when compiling. If any
-    number in or out has lanes, all that come out have.
+    Arguments are numbers, nested tuples, matrices, and integers or Constants known when compiling.
+    If any number in or out has lanes, all that come out have.
     """
 
     def run(builder: Any, kinds: Any, values: Any) -> tuple[Any, bool]:
@@ -164,6 +180,8 @@ def traced(function: _Function) -> _Function:
 
 
 def _lift(builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, _ConstantType):
+        return kind.value
     if isinstance(kind, types.IntegerLiteral):
         return kind.literal_value
     if isinstance(kind, types.BaseTuple):

@@ -1,182 +1,107 @@
 """`spline` and `pspline`."""
 
-import math
-from dataclasses import replace
-from typing import Any, Literal, TypedDict, Unpack
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, Unpack
 
 import numpy as np
 
 from batten._errors import InputError
 from batten._fitting import faults
-from batten._fitting.pspline_model import MAX_DEGREE, MAX_SEGMENTS, PSplineModel
-from batten._fitting.recipe import MAX_ORDER, Recipe, make_recipe
-from batten._fitting.run import estimate_all
-from batten._fitting.spline_model import SplineModel
-from batten._inputs.data import Data, read_data
-from batten._inputs.numbers import one_of, refuse, whole_number
+from batten._fitting.curve_priors import SplinePrior
+from batten._fitting.problem import Problem
+from batten._fitting.run import Request, fit_all
+from batten._fitting.segments import Segments
+from batten._fitting.settle import Revision
+from batten._inputs.axis import Axis
+from batten._inputs.data import folded, read_data
+from batten._inputs.frame import Frame
+from batten._inputs.numbers import one_of, refuse
+from batten._models.settings import Settings, measure_lengths, read_selector, read_settings, takes
+from batten._options import MAX_SEGMENTS, PSplineOptions, SplineOptions, declared
 from batten._results.fit import Fit
-from batten.criteria import Criterion
-
-_DATA_OPTIONS = ("weights", "axis", "by", "data", "period", "time_unit")
 
 
-class Options(TypedDict, total=False):
-    """The options that `spline` and `pspline` share. They are described under `spline`."""
-
-    weights: Any
-    criterion: str | Criterion | None
-    lam: Any
-    df: float | None
-    cutoff_period: Any
-    noise: Literal["independent", "ar1"]
-    phi: float | None
-    outliers: bool
-    varying_noise: bool
-    period: Any
-    axis: int
-    by: Any
-    shared: bool
-    data: Any
-    time_unit: str
-    workers: int | None
-
-
-def spline(x: Any, y: Any, *, order: int = 2, **options: Unpack[Options]) -> Fit:
+@takes(SplineOptions)
+def spline(x: Any, y: Any, **options: Unpack[SplineOptions]) -> Fit:
     """Fit a smoothing spline with a knot at every x, and choose its smoothness from the data.
+
+    Bad input raises `InputError`, with the cause, the place and the fix.
 
     Args:
         x: Numbers, dates or durations, in any order, with ties if need be.
         y: A value for each x, or many series of them. Missing values are left out.
-        order: The penalised derivative m, from 1 to 6. The degree is 2m - 1. For derivative k,
-            use at least k + 1.
-        weights: Inverse variances. 0 leaves a row out.
-        criterion: "auto", "gcv", "robust-gcv", "modified-gcv", "reml", "aicc", "loocv",
-            "bagged-cv", or an object from `batten.criteria`.
-        lam: Instead, the multiplier of the penalty: 0 interpolates, infinity gives the polynomial.
-        df: Instead, the effective degrees of freedom.
-        cutoff_period: Instead, the period of the wave that the fit halves.
-        noise: "ar1" allows for errors that are correlated along x.
-        phi: Their correlation one median gap apart. It is estimated unless given.
-        outliers: Set spikes aside. `fit.outliers` says which.
-        varying_noise: Estimate how the size of the noise changes along x, and weight by it.
-        period: Make the curve periodic. x may come from any cycle.
-        axis: The axis of y that runs along x.
-        by: A label for each row, or several columns of them, that splits a long table into series.
-        shared: Choose one lam for all the series.
-        data: A table. x, y, weights and by may then be the names of its columns.
-        time_unit: For dates and durations, the unit of derivatives, integrals and periods.
-        workers: The most threads to use. By default, one for each CPU that the process may use.
-
-    Raises:
-        InputError: With the cause, the place and the fix.
     """
-    return _checked(*prepare_spline(x, y, order, **options))
+    return _fit(*prepare(SplineOptions, x, y, options))
 
 
-def pspline(
-    x: Any,
-    y: Any,
-    *,
-    segments: int | None = None,
-    degree: int = 3,
-    order: int = 2,
-    knots: Any = None,
-    **options: Unpack[Options],
-) -> Fit:
+@takes(PSplineOptions)
+def pspline(x: Any, y: Any, **options: Unpack[PSplineOptions]) -> Fit:
     """Fit B-splines with a penalty on the differences of their coefficients.
 
     Args:
-        segments: How many pieces. By default 40, doubled until they do not limit the fit.
-        degree: Of the pieces, from 0 to 12.
-        order: Of the differences, from 1 to 6.
-        knots: "even", "quantile", or the positions themselves. By default even, unless `segments`
-            is left to batten and x is so clustered that even knots would not do.
-
-    The other options are those of `spline`.
+        x: As for `spline`.
+        y: As for `spline`.
     """
-    return _checked(*prepare_pspline(x, y, segments, degree, order, knots, **options))
+    return _fit(*prepare(PSplineOptions, x, y, options))
 
 
-def prepare_spline(x: Any, y: Any, order: int = 2, **options: Any) -> tuple[Data, Recipe]:
-    data = _read(x, y, options)
-    model = SplineModel(whole_number("order", order, 1, MAX_ORDER), data.period)
-    return data, make_recipe(model, data.axis, data.layout, **options)
+def _fit(request: Request, frame: Frame) -> Fit:
+    posterior = fit_all(request)
+    faults.report(posterior, frame.layout)
+    return Fit(posterior, frame, request.workers)
 
 
-def prepare_pspline(
-    x: Any,
-    y: Any,
-    segments: int | None = None,
-    degree: int = 3,
-    order: int = 2,
-    knots: Any = None,
-    **options: Any,
-) -> tuple[Data, Recipe]:
-    data = _read(x, y, options)
-    model = _pspline_model(data, segments, degree, order, knots)
-    recipe = make_recipe(model, data.axis, data.layout, **options)
-    model = replace(
-        model, least_df=recipe.df or 0.0, shortest_period=recipe.cutoff_period or math.inf
+def prepare(options: type, x: Any, y: Any, given: Mapping[str, Any]) -> tuple[Request, Frame]:
+    """`options` is the class that declares the model's options, and `given` the caller's."""
+    settings = read_settings(options, given)
+    rows, frame = read_data(
+        x,
+        y,
+        settings["weights"],
+        axis=settings["axis"],
+        by=settings["by"],
+        data=settings["data"],
+        time_unit=settings["time_unit"],
     )
-    return data, replace(recipe, model=model.for_all(data.rows) if recipe.shared else model)
-
-
-def _pspline_model(
-    data: Data, segments: int | None, degree: int, order: int, knots: Any
-) -> PSplineModel:
-    model = PSplineModel(
-        whole_number("order", order, 1, MAX_ORDER),
-        data.period,
-        whole_number("degree", degree, 0, MAX_DEGREE),
-        None if segments is None else whole_number("segments", segments, 1, MAX_SEGMENTS),
+    measure_lengths(options, settings, given, frame.axis)
+    period = settings["period"] or 0.0
+    problem = Problem(
+        folded(rows, period) if period else rows, SplinePrior(settings["order"], period)
     )
+    revisions: list[Revision] = []
+    for name in _revisions_asked_for(options, settings) if given else ():
+        module = import_module(f"batten._revisions.{name}")
+        problem, own = module.configure(problem, settings, frame)
+        revisions += own
+    selector = read_selector(settings, problem, frame.layout)
+    segments = _segments(settings, frame.axis) if options is PSplineOptions else None
+    return Request(problem, selector, revisions, segments, settings["workers"]), frame
+
+
+def _revisions_asked_for(options: type, settings: Settings) -> dict[str, None]:
+    return {
+        own.revision: None
+        for name, own in declared(options).items()
+        if own.revision and settings[name] != own.default
+    }
+
+
+def _segments(settings: Settings, axis: Axis) -> Segments:
+    degree, count, knots = settings["degree"], settings["segments"], settings["knots"]
     if knots is None:
-        return model
+        return Segments(degree, count)
     if isinstance(knots, str):
-        return replace(
-            model,
-            placement="even"
-            if one_of("knots", knots, ("even", "quantile")) == "even"
-            else "quantile",
-        )
-    if segments is not None:
+        return Segments(degree, count, one_of("knots", knots, ("even", "quantile")))
+    if count is not None:
         raise InputError(
             "segments and the positions in knots each set the pieces. Pass only one of them."
         )
-    breaks = data.axis.to_numbers(knots, "knots")
+    breaks = axis.to_numbers(knots, "knots")
     if breaks.ndim != 1 or not 1 <= len(breaks) <= MAX_SEGMENTS + 1:
         raise InputError(
             f"knots must be a list of 1 to {MAX_SEGMENTS + 1:,} positions, but its shape is "
             f"{breaks.shape}. For a number of pieces, pass segments=."
         )
     refuse("knots", breaks, ~np.isfinite(breaks), "must be finite", "Remove it.")
-    return replace(model, breaks=np.unique(breaks))
-
-
-def _read(x: Any, y: Any, options: dict[str, Any]) -> Data:
-    """Takes the options that describe the data out of `options`."""
-    if not options:
-        return read_data(x, y)
-    for name in options:
-        if name not in Options.__annotations__:
-            raise TypeError(_unknown_option(name))
-    own = {name: options.pop(name) for name in _DATA_OPTIONS if name in options}
-    return read_data(x, y, **own, correlated=str(options.get("noise")) == "ar1")
-
-
-def _checked(data: Data, recipe: Recipe) -> Fit:
-    estimate = estimate_all(data.rows, recipe)
-    faults.report(data.rows, estimate, data.layout)
-    return Fit(data, estimate)
-
-
-def _unknown_option(name: str) -> str:
-    hints = {
-        "gamma": "Pass criterion=batten.RobustGCV(gamma), or for mgcv's gamma, "
-        "batten.ModifiedGCV(rho).",
-        "robust": "To resist spikes, pass outliers=True.",
-        "w": "Pass weights=.",
-    }
-    return f"There is no option {name!r}. " + hints.get(
-        name, f"The options are order, {', '.join(Options.__annotations__)}."
-    )
+    return Segments(degree, breaks=np.unique(breaks))

@@ -1,6 +1,6 @@
 """The order and degree that suit a derivative, for interfaces that are told which one is wanted."""
 
-from batten._fitting.recipe import MAX_ORDER
+from batten._options import MAX_ORDER
 
 
 def order_for(derivative: int) -> int:

@@ -1,25 +1,17 @@
-"""The uncertainty of a fit: standard errors, draws, and how wide a band must be."""
+"""How wide a band around a curve must be, and draws from it."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from batten._errors import option
-from batten._fitting.estimate import Estimate
-from batten._kernels.minima import NEAR_LIMIT
-from batten._results.points import Points
-from batten._search.minimum import minimise
-from batten._search.objective import Objective
+from batten._inputs.points import Points
+from batten._results.random_curve import RandomCurve
 from batten._types import Floats
-from batten.criteria import REML
 
-# The bandwidth shrinks by this for each order and derivative, as bias grows with both. It was set
-# by simulation.
-_NARROWING = 0.92
-# REML's bandwidth is followed only down to the fit's over this.
-_MOST_NARROWING = 4.0
+# In standard errors: wider than any band.
+_WIDEST = 1e18
 
 
 def needs_order(derivative: int, order: int) -> str:
@@ -29,85 +21,43 @@ def needs_order(derivative: int, order: int) -> str:
     )
 
 
-def standard_errors(estimate: Estimate, points: Points, derivative: int) -> Floats:
-    deviation = estimate.curves.deviation(points.x, points.starts, derivative)
-    return deviation * points.spread(estimate.sigma)
-
-
-def noise_levels(estimate: Estimate, points: Points) -> Floats:
-    """The standard deviation of a new observation at weight 1."""
-    noise, rows = points.spread(estimate.sigma), estimate.rows
-    if estimate.noise_factor is None:
-        return noise
-    period = estimate.recipe.model.period or None
-    for s, used in enumerate(rows.in_order()):
-        if len(used):
-            x, part = points.own(s)
-            factors = np.interp(x, rows.x_of(used), estimate.noise_factor[used], period=period)
-            noise[part] *= np.sqrt(factors)
-    return noise
-
-
-def draws(estimate: Estimate, points: Points, derivative: int, count: int, seed: Any) -> Floats:
+def draws(curve: RandomCurve, points: Points, derivative: int, count: int, seed: Any) -> Floats:
     rng, values = np.random.default_rng(seed), np.full((count, points.size), np.nan)
-    for s, sigma in enumerate(estimate.sigma):
+    for s in np.flatnonzero(~np.isnan(curve.freedom)).tolist():
         x, part = points.own(s)
         known = ~np.isnan(x)
-        if known.any() and not np.isnan(sigma):
-            drawn = estimate.curves.draw(s, x[known], derivative, sigma, count, rng)
-            values[:, part][:, known] = drawn
+        if known.any():
+            values[:, part][:, known] = curve.draw(s, x[known], derivative, count, rng)
     return values
 
 
-def pointwise_multiple(level: float, estimate: Estimate) -> Floats:
+def pointwise_multiple(level: float, curve: RandomCurve) -> Floats:
     """Student's t, since sigma is estimated."""
     from scipy.special import stdtrit
 
-    return np.asarray(stdtrit(np.maximum(estimate.residual_df, 1), (1 + level) / 2))
+    return np.asarray(stdtrit(curve.freedom, (1 + level) / 2))
 
 
-def for_simultaneous(estimate: Estimate, derivative: int) -> Estimate:
-    """A little rougher than both this fit and REML's: a band around those misses by its bias.
-
-    A smoothness that the caller gave is taken at their word.
-    """
-    if estimate.recipe.criterion is None:
-        return estimate
-    design, order = estimate.design, estimate.recipe.model.order
-    reml = minimise(Objective(design.smoother, REML()))
-    # Short of both limits: the polynomial allows for no bias, and the interpolant for no noise.
-    start = np.minimum(estimate.log_lam, reml.upper + math.log(NEAR_LIMIT))
-    log_lam = np.clip(reml.log_lam, start - 2 * order * math.log(_MOST_NARROWING), start)
-    log_lam += 2 * order * (order - 1 + derivative) * math.log(_NARROWING)
-    fit = design.smoother.solve(log_lam)
-    rougher = replace(
-        estimate,
-        log_lam=log_lam,
-        df=fit.df,
-        residual_df=fit.residual_df,
-        rss=fit.rss,
-        unit=fit.unit,
-    )
-    rougher.design = design
-    return rougher
-
-
-def simultaneous_multiple(level: float, estimate: Estimate, derivative: int) -> Floats:
+def simultaneous_multiple(level: float, curve: RandomCurve, derivative: int) -> Floats:
     """By the tube formula for the chance that the error leaves the band anywhere in the data."""
+    from scipy.optimize import brentq
     from scipy.special import stdtr
 
-    order, freedom = estimate.recipe.model.order, np.maximum(estimate.residual_df, 1)
+    def excess(log_multiple: float, freedom: float, crossings: float) -> float:
+        multiple = math.exp(log_multiple)
+        starts_outside = 2 * stdtr(freedom, -multiple)
+        leaves = crossings * (1 + multiple**2 / freedom) ** (-freedom / 2)
+        return float(starts_outside + leaves - (1 - level))
+
     # The error's mean frequency, in units of the cutoff; df is its length in the same units.
-    frequency = math.sqrt(_moment(2 * derivative + 2, 2, order) / _moment(2 * derivative, 2, order))
-    crossings = frequency * np.maximum(estimate.df - 1, 0) / _moment(0, 1, order)
-    low, high = np.zeros(len(freedom)), np.full(len(freedom), 1e6)
-    for _ in range(60):
-        middle = (low + high) / 2
-        escapes = 2 * stdtr(freedom, -middle) + crossings * (1 + middle**2 / freedom) ** (
-            -freedom / 2
-        )
-        low, high = np.where(escapes > 1 - level, (middle, high), (low, middle))
-    return np.asarray(high)
+    order, power, reach = curve.order, 2 * derivative, math.log(_WIDEST)
+    frequency = math.sqrt(_moment(power + 2, 2, order) / _moment(power, 2, order))
+    crossings = frequency * np.maximum(curve.df - 1, 0) / _moment(0, 1, order)
+    multiples = np.full(len(crossings), np.nan)
+    for s, own in enumerate(zip(curve.freedom.tolist(), crossings.tolist(), strict=True)):
+        if excess(-reach, *own) > 0 > excess(reach, *own):
+            multiples[s] = math.exp(brentq(excess, -reach, reach, own))
+    return multiples
 
 
 def _moment(power: int, exponent: int, order: int) -> float:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batten._errors import InputError
-from batten._fitting.estimate import Estimate
 from batten._inputs.axis import Axis
+from batten._inputs.points import Points
 from batten._results import bands
-from batten._results.points import Points
+from batten._results.random_curve import RandomCurve
 from batten._smoothers.pieces import Pieces
 from batten._types import Flags, Floats
 
-Curve = Callable[[Floats], Floats]
+Function = Callable[[Floats], Floats]
 _HALVINGS = 54
 
 
@@ -79,23 +79,21 @@ class Landmarks:
 
 
 def find_landmarks(
-    estimate: Estimate, axis: Axis, crossing: int, reported: int, value: float, level: float
+    curve: RandomCurve, axis: Axis, crossing: int, reported: int, value: float, level: float
 ) -> Landmarks:
     """Where derivative `crossing` of one series passes `value`, and `reported` there."""
-    pieces, order = estimate.curves.pieces, estimate.recipe.model.order
+    pieces, order = curve.pieces, curve.order
     found, rising = crossings(pieces, crossing, value, with_ends=reported == crossing < order)
-    multiple = bands.pointwise_multiple(level, estimate)
+    multiple = bands.pointwise_multiple(level, curve)
 
     def margin(x: Floats) -> Floats:
-        errors = bands.standard_errors(estimate, Points.of_one_series(x), crossing)
+        errors = curve.standard_errors(Points.for_all(x), crossing)
         return np.asarray(np.abs(pieces.at(x, crossing) - value) - multiple * errors)
 
     interval: Any = bands.needs_order(crossing, order)
     if crossing < order:
         ends = _doubt_around(found, margin, pieces.breaks, pieces.period)
-        interval = tuple(
-            axis.from_numbers(np.where(estimate.sigma >= 0, end, np.nan)) for end in ends
-        )
+        interval = tuple(axis.from_numbers(np.where(multiple > 0, end, np.nan)) for end in ends)
     return Landmarks(axis.from_numbers(found), pieces.at(found, reported), rising, interval)
 
 
@@ -131,7 +129,7 @@ def _monotone_stretches(pieces: Pieces, derivative: int) -> Floats:
     return places
 
 
-def _bisect(curve: Curve, one_side: Floats, other_side: Floats) -> Floats:
+def _bisect(curve: Function, one_side: Floats, other_side: Floats) -> Floats:
     """Between each pair of points, one where the curve changes sign."""
     if not len(one_side):
         return other_side
@@ -149,7 +147,7 @@ def _bisect(curve: Curve, one_side: Floats, other_side: Floats) -> Floats:
 
 
 def _doubt_around(
-    roots: Floats, margin: Curve, breaks: Floats, period: float
+    roots: Floats, margin: Function, breaks: Floats, period: float
 ) -> tuple[Floats, Floats]:
     """The stretch around each root on which `margin` is not positive.
 

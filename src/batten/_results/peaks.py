@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batten._errors import InputError
-from batten._fitting.estimate import Estimate
+from batten._inputs.points import Points
 from batten._results import bands
 from batten._results.landmarks import crossings
-from batten._results.points import Points
+from batten._results.random_curve import RandomCurve
 from batten._types import Floats
 
 _DRAWS, _PLACES = 400, 200
@@ -26,14 +26,14 @@ class Peak(NamedTuple):
 
 
 def find_peak(
-    estimate: Estimate, derivative: int, sign: float, between: Floats | None, level: float
+    curve: RandomCurve, derivative: int, sign: float, between: Floats | None, level: float
 ) -> Floats:
     """One series' place, value, and interval for the place. `sign` is -1 for the least.
 
     The interval holds that share of the peaks of seeded draws from the posterior. It is NaN if the
     derivative has no posterior.
     """
-    pieces = estimate.curves.pieces
+    pieces = curve.pieces
     period, (low, high) = pieces.period, pieces.breaks[[0, -1]]
     turns, _ = crossings(pieces, derivative + 1, 0.0, with_ends=False)
     if between is not None:
@@ -47,22 +47,22 @@ def find_peak(
     place, ends = places[best], np.full(2, np.nan)
     if period and between is None:
         low, high = place - period / 2, place + period / 2
-    if derivative < estimate.recipe.model.order and not np.isnan(estimate.sigma[0]):
+    if derivative < curve.order and not np.isnan(curve.freedom[0]):
         grid = np.union1d(np.linspace(low, high, _PLACES), place)
         for _ in range(2):
-            grid = np.union1d(_contenders(estimate, grid, derivative, sign), place)
-        drawn = bands.draws(estimate, Points.of_one_series(grid), derivative, _DRAWS, seed=0)
+            grid = np.union1d(_contenders(curve, grid, derivative, sign), place)
+        drawn = bands.draws(curve, Points.for_all(grid), derivative, _DRAWS, seed=0)
         ends = np.quantile(grid[(sign * drawn).argmax(1)], [(1 - level) / 2, (1 + level) / 2])
     return np.array([place, values[best], np.minimum(ends[0], place), np.maximum(ends[1], place)])
 
 
-def _contenders(estimate: Estimate, grid: Floats, derivative: int, sign: float) -> Floats:
+def _contenders(curve: RandomCurve, grid: Floats, derivative: int, sign: float) -> Floats:
     """Places spread over the parts of the grid's range that could hold the peak."""
     fine = np.union1d(
-        grid, np.linspace(grid[0], grid[-1], int(max(10 * _PLACES, 10 * estimate.df[0])))
+        grid, np.linspace(grid[0], grid[-1], int(max(10 * _PLACES, 10 * curve.df[0])))
     )
-    heights = sign * estimate.curves.pieces.at(fine, derivative)
-    margins = _RULED_OUT * bands.standard_errors(estimate, Points.of_one_series(fine), derivative)
+    heights = sign * curve.pieces.at(fine, derivative)
+    margins = _RULED_OUT * curve.standard_errors(Points.for_all(fine), derivative)
     kept = fine[heights + margins >= (heights - margins).max()]
     return np.asarray(kept[np.linspace(0, len(kept) - 1, _PLACES).round().astype(int)])
 

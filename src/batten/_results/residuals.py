@@ -1,23 +1,45 @@
-"""What the residuals say about the noise."""
+"""What a posterior says about the noise."""
 
 import numpy as np
 
-from batten._fitting.estimate import Estimate
-from batten._inputs.rows import Rows
+from batten._fitting.curve_priors import curve_prior
+from batten._fitting.posterior import Posterior
+from batten._inputs.points import Points
 from batten._types import Floats
 
 
-def standardised(rows: Rows, estimate: Estimate) -> Floats:
-    """`rows` are the caller's, so that rows set aside are measured too."""
-    weights = rows.used_weights / (1.0 if estimate.noise_factor is None else estimate.noise_factor)
+def noise_levels(posterior: Posterior, points: Points) -> Floats:
+    """The standard deviation of a new observation at weight 1."""
+    noise: Floats = points.spread(posterior.sigma)
+    factor = posterior.problem.noise.factor
+    if factor is not None:
+        noise *= np.sqrt(between_rows(posterior, factor, points))
+    return noise
+
+
+def between_rows(posterior: Posterior, per_row: Floats, points: Points) -> Floats:
+    """A positive profile that is known at the rows of the fit, interpolated by its logarithm."""
+    rows, period = posterior.problem.trusted, curve_prior(posterior.problem).period or None
+    logs = np.full(points.size, np.nan)
+    for s, used in enumerate(rows.in_order()):
+        if len(used):
+            x, part = points.own(s)
+            logs[part] = np.interp(x, rows.x_of(used), np.log(per_row[used]), period=period)
+    return np.asarray(np.exp(logs))
+
+
+def standardised(posterior: Posterior) -> Floats:
+    """Rows that were set aside are measured too."""
+    rows, factor = posterior.rows, posterior.problem.noise.factor
+    weights = rows.used_weights / (1.0 if factor is None else factor)
     with np.errstate(all="ignore"):
-        scaled = (rows.y - estimate.fitted) * np.sqrt(weights) / rows.spread(estimate.sigma)
+        scaled = (rows.y - posterior.fitted) * np.sqrt(weights) / rows.spread(posterior.sigma)
     return np.where(weights > 0, scaled, np.nan)
 
 
-def autocorrelation(rows: Rows, estimate: Estimate, lags: int) -> Floats:
-    (ordered,) = estimate.rows.in_order()
-    values = standardised(rows, estimate)[ordered]
+def autocorrelation(posterior: Posterior, lags: int) -> Floats:
+    (ordered,) = posterior.problem.trusted.in_order()
+    values = standardised(posterior)[ordered]
     values = values - values.mean()
     products = np.array(
         [values[lag:] @ values[: len(values) - lag] for lag in range(min(lags + 1, len(values)))]

@@ -1,57 +1,32 @@
 """What the results of all the models have in common."""
 
 import math
+import os
 import statistics
-from collections.abc import Hashable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from batten._fitting.estimate import Estimate
-from batten._fitting.faults import failures
+from batten._files import whole_or_nothing
+from batten._fitting.selectors import ByCriterion, ByLam
 from batten._forking import cached_property
-from batten._inputs.data import Data
+from batten._results.framed import Framed
+from batten._results.remarks import remarks
 from batten._results.selection import Selection
 from batten._types import Floats
 
 
-def read_only(values: NDArray[Any]) -> NDArray[Any]:
-    view = values.view()
-    view.flags.writeable = False
-    return view
-
-
-class Result:
+class Result(Framed):
     """For one series, `lam`, `df` and the like are numbers.
 
     For many, they are laid out like the series.
     """
 
-    _data: Data
-    _estimate: Estimate
-
-    def __init__(self, data: Data, estimate: Estimate) -> None:
-        self.__dict__.update(_data=data, _estimate=estimate)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(
-            f"Results are frozen, so {name} cannot be set. Fit again with other options."
-        )
-
-    def __delattr__(self, name: str) -> None:
-        self.__setattr__(name, None)
-
-    def _per_row(self, values: NDArray[Any]) -> Any:
-        return self._data.layout.per_row(read_only(values))
-
-    def _per_series(self, values: Floats) -> Any:
-        return self._data.layout.per_series(self._estimate.where_sound(values))
-
     @property
     def fitted(self) -> Any:
         """The fit at each row, in the caller's order, even where y is missing."""
-        return self._per_row(self._estimate.fitted)
+        return self._per_row(self._posterior.fitted)
 
     @property
     def residuals(self) -> Any:
@@ -60,78 +35,86 @@ class Result:
 
     @cached_property
     def _residuals(self) -> Floats:
-        return self._data.rows.y - self._estimate.fitted
+        return self._posterior.rows.y - self._posterior.fitted
 
     @property
     def lam(self) -> Any:
         """The penalty's multiplier against the weighted sum of squares, in the caller's units."""
+        return self._per_series(self._lam())
+
+    def _lam(self) -> Floats:
+        selector = self._posterior.selector
         with np.errstate(over="ignore"):
-            given = self._estimate.recipe.lam
-            return self._per_series(
-                np.exp(self._estimate.log_lam) if given is None else np.asarray(given)
-            )
+            return selector.lam if isinstance(selector, ByLam) else np.exp(self._posterior.log_lam)
 
     @property
     def df(self) -> Any:
         """The effective degrees of freedom: the trace of the hat matrix."""
-        return self._per_series(self._estimate.df)
+        return self._per_series(self._posterior.df)
 
     @property
     def sigma(self) -> Any:
         """The noise at weight 1, sqrt(RSS / (n - df)). NaN if it cannot be known."""
-        return self._per_series(self._estimate.sigma)
+        return self._per_series(self._posterior.sigma)
 
     @property
     def n(self) -> Any:
         """How many rows took part in the fit."""
-        return self._data.layout.per_series(self._estimate.n)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """How the series are arranged: () for one."""
-        return self._data.layout.shape
-
-    @property
-    def labels(self) -> list[Hashable]:
-        """The name or index of each series."""
-        return [self._data.layout.label(s) for s in range(self._data.rows.count)]
-
-    @property
-    def failures(self) -> dict[Hashable, str]:
-        """The series that could not be fitted, and why."""
-        return failures(self._data.rows, self._estimate, self._data.layout)
+        return self._frame.layout.per_series(self._posterior.n)
 
     @cached_property
     def selection(self) -> Selection | None:
         """How lam was chosen; None if it was given."""
-        criterion = self._estimate.recipe.criterion
-        return (
-            None if criterion is None else Selection(criterion, self._estimate, self._data.layout)
+        selector = self._posterior.selector
+        if not isinstance(selector, ByCriterion):
+            return None
+        return Selection(selector, self._posterior, self._frame.layout, self._workers)
+
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences on what is doubtful about the fit, each with its fix."""
+        return list(remarks(self._posterior, self._frame))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Keep it, with its data, in a file that `batten.load` opens in any later version."""
+        with whole_or_nothing(Path(path)) as file:
+            self._write(file)
+
+    def _write(self, file: Any) -> None:
+        from batten._storage.archive import write_archive
+        from batten._storage.state import to_state
+
+        write_archive(to_state(self._posterior, self._frame, self._workers, pickling=False), file)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle names only `batten._unpickle`, so it lasts as long as a saved file does."""
+        from batten import _unpickle
+        from batten._storage.state import to_state
+
+        return _unpickle, (to_state(self._posterior, self._frame, self._workers, pickling=True),)
+
+    def _heading(self) -> str:
+        size = f"{math.prod(self.shape):,} series" if self.shape else f"n = {self.n:,}"
+        return f"{self._posterior.problem.prior}, {size}"
+
+    def _figures(self) -> dict[str, Floats]:
+        return {"df": self._posterior.df, "lam": self._lam(), "sigma": self._posterior.sigma}
+
+    def _facts(self) -> list[str]:
+        sound, selection = self._posterior.fault == 0, self.selection
+        facts = [f"{name} = {_typical(values[sound])}" for name, values in self._figures().items()]
+        facts.append(
+            "smoothness given" if selection is None else f"chosen by {selection.criterion}"
         )
-
-    def _facts(self) -> dict[str, Floats]:
-        estimate = self._estimate
-        with np.errstate(over="ignore"):
-            return {"df": estimate.df, "lam": np.exp(estimate.log_lam), "sigma": estimate.sigma}
-
-    def _remarks(self) -> list[str]:
-        selection, failed = self.selection, np.count_nonzero(self._estimate.fault)
-        remarks = ["smoothness given" if selection is None else f"chosen by {selection.criterion}"]
         if selection and not self.shape and selection.at_limit:
-            remarks.append(
-                "at a limit: "
-                f"{'no smoothing' if selection.limit == 'rough' else 'the smoothest fit'}"
-            )
-        return remarks + ([f"{failed:,} series failed: see .failures"] if failed else [])
+            limit = "no smoothing" if selection.limit == "rough" else "the smoothest fit"
+            facts.append(f"at a limit: {limit}")
+        return facts
 
     def __repr__(self) -> str:
-        estimate = self._estimate
-        size = f"{math.prod(self.shape):,} series" if self.shape else f"n = {self.n:,}"
-        facts = (
-            f"{name} = {_typical(values[estimate.fault == 0])}"
-            for name, values in self._facts().items()
-        )
-        return "\n  ".join([f"{estimate.recipe.model}, {size}", *facts, *self._remarks()])
+        failed = np.count_nonzero(self._posterior.fault)
+        failures = [f"{failed:,} series failed: see .failures"] if failed else []
+        return "\n  ".join([self._heading(), *self._facts(), *failures, *self.remarks])
 
 
 def _typical(values: Floats) -> str:

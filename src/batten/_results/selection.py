@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batten._errors import InputError
-from batten._fitting.estimate import Estimate
+from batten._fitting.posterior import Posterior
+from batten._fitting.selectors import ByCriterion
 from batten._forking import cached_property
 from batten._inputs.layout import Layout
 from batten._search.minimum import trace
@@ -31,33 +32,42 @@ class Selection:
     They and `rivals` are worked out, exactly, when first read.
     """
 
-    criterion: Criterion
-    _estimate: Estimate
+    _selector: ByCriterion
+    _posterior: Posterior
     _layout: Layout
+    _workers: int | None
+
+    @property
+    def criterion(self) -> Criterion:
+        return self._selector.criterion
 
     @property
     def at_limit(self) -> Any:
         """Whether the choice is a limiting fit: interpolation, or the polynomial."""
         return self._layout.per_series(
-            np.isinf(self._estimate.log_lam) & (self._estimate.fault == 0)
+            np.isinf(self._posterior.log_lam) & (self._posterior.fault == 0)
         )
 
     @property
     def limit(self) -> Any:
         """Which limit: "rough", "smooth", or "" for neither."""
-        log_lam = self._estimate.where_sound(self._estimate.log_lam)
+        log_lam = self._posterior.where_sound(self._posterior.log_lam)
         return self._layout.per_series(
             np.select([log_lam == -np.inf, log_lam == np.inf], ["rough", "smooth"], "")
         )
 
     @cached_property
     def _curve(self) -> Landscape:
-        if self._layout.shape and not self._estimate.recipe.shared:
+        if self._layout.shape and not self._selector.shared:
             raise InputError(
                 "Each series has its own curve of the criterion. Pick one: fit[i].selection."
             )
-        with limited(self._estimate.recipe.workers):
-            return trace(self._estimate.design.objective(self.criterion))
+        posterior = self._posterior
+        witnesses = posterior.witnesses
+        if witnesses is not None:
+            witnesses = np.where(np.isnan(witnesses), posterior.n, witnesses)
+        with limited(self._workers):
+            return trace(self._selector.objective(posterior.problem.smoother, witnesses))
 
     @property
     def lam(self) -> Floats:
@@ -78,7 +88,7 @@ class Selection:
         log_lam, scores, df = self._curve
         walled = np.r_[np.inf, np.nan_to_num(scores, nan=np.inf, posinf=np.inf), np.inf]
         dips = np.flatnonzero((scores < walled[:-2]) & (scores <= walled[2:]))
-        chosen = np.clip(self._estimate.log_lam[0], log_lam[0], log_lam[-1])
+        chosen = np.clip(self._posterior.log_lam[0], log_lam[0], log_lam[-1])
         lam = np.r_[0.0, self.lam[1:-1], np.inf]
         others = (
             i
@@ -91,7 +101,7 @@ class Selection:
         """The criterion against df, with the choice and its rivals marked."""
         from batten import plots
 
-        return plots.criterion(self, float(np.nanmean(self._estimate.df)), ax)
+        return plots.criterion(self, float(np.nanmean(self._posterior.df)), ax)
 
     def __repr__(self) -> str:
         return f"Selection(criterion={self.criterion}, at_limit={self.at_limit})"

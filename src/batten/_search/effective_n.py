@@ -5,6 +5,7 @@ repeated row is no new witness, and a row with a low quality weight is hardly on
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,23 +25,23 @@ def count_witnesses(
 
     `fit_counting` gives the fit chosen with a given n.
     """
-    series = knots.series
-    repeated = np.count_nonzero(series["repeats"])
-    if not (repeated or len(rows.weights) or len(knots.table) < len(rows.y)):
+    tallies = knots.tallies
+    repeated = np.count_nonzero(tallies["repeats"])
+    if not (repeated or rows.weights is not None or len(knots.table) < len(rows.y)):
         return None
     share = 1 / _copies(rows, knots)
-    if not (repeated or (series["weight_spread"] > 0).any()):
-        return series["n"] * share if (share < 1).any() else None
-    weighted = rows.weighted(_without_repeats(rows, knots)) if repeated else rows
+    if not (repeated or (tallies["weight_spread"] > 0).any()):
+        return tallies["n"] * share if (share < 1).any() else None
+    weighted = replace(rows, weights=_without_repeats(rows, knots)) if repeated else rows
     return share * _weighted_count(weighted, lambda n: fit_counting(share * n))
 
 
 def _without_repeats(rows: Rows, knots: Knots) -> Floats:
     """Weights with which a row and its repeats are one heavier row."""
     weights = rows.used_weights
-    for own, one in zip(rows.in_order(), knots.series, strict=True):
-        if one["repeats"]:
-            apart = np.diff(rows.x_of(own)) > SAME_PLACE * one["span"]
+    for s, own in enumerate(rows.in_order()):
+        if knots.tallies["repeats"][s]:
+            apart = np.diff(rows.x_of(own)) > SAME_PLACE * knots.extents["span"][s]
             firsts = np.flatnonzero(np.append(True, apart | (np.diff(rows.y[own]) != 0)))
             merged, weights[own] = np.add.reduceat(weights[own], firsts), 0
             weights[own[firsts]] = merged
@@ -50,10 +51,10 @@ def _without_repeats(rows: Rows, knots: Knots) -> Floats:
 def _copies(rows: Rows, knots: Knots) -> Floats:
     """How often each series with real ties was entered. Some equal rows can be chance; not all."""
     copies = np.ones(rows.count)
-    for s in np.flatnonzero(knots.series["pure_error"] > 0):
+    for s in np.flatnonzero(knots.tallies["pure_error"] > 0):
         own = slice(rows.starts[s], rows.starts[s + 1])
         used = knots.of_row[own] >= 0
-        knot, y = knots.of_row[own][used] - knots.series["start"][s], rows.y[own][used]
+        knot, y = knots.of_row[own][used] - knots.extents["start"][s], rows.y[own][used]
         # A sample usually shows that there are none, and saves sorting every row.
         for sample in (knot < 3, slice(None)) if np.gcd.reduce(np.bincount(knot)) > 1 else ():
             copies[s] = np.gcd.reduce(

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from batten._smoothers.smoother import ZOOM, Scanner
-from batten._types import Floats
+from batten._smoothers.smoother import ZOOM, Scanner, Smoother
+from batten._types import Floats, Integers
 
 _ROUNDS = 6
+# This far past a survey in log lam, a fit is a limiting one.
+_BEYOND = 25.0
 
 
-def match_df(scanner: Scanner, df: float, least: float) -> Floats:
-    """Log lam for each series, whose df is `least` at infinity."""
-    most = scanner.most_df
+def match_df(scanner: Scanner, df: float, least: float, most: Floats) -> Floats:
+    """Log lam for each series, whose df is `least` at infinity and `most` at 0."""
     log_lam = np.where((df > least) & (df >= most), -np.inf, np.inf)
     which = np.flatnonzero((df > least) & (df < most))
     if not len(which):
@@ -36,6 +37,20 @@ def match_df(scanner: Scanner, df: float, least: float) -> Floats:
         if not len(which):
             break
     return log_lam
+
+
+def match_mean_df(smoother: Smoother, series: Integers, df: float) -> Floats:
+    """The one log lam at which some series have this df on average, which they must allow."""
+    from scipy.optimize import brentq
+
+    def excess(log_lam: float) -> float:
+        return float(smoother.solve(np.full(smoother.count, log_lam)).df[series].mean() - df)
+
+    grid = smoother.survey(series).log_lam
+    low, high = grid.min() - _BEYOND, grid.max() + _BEYOND
+    if not excess(low) > 0 > excess(high):  # It is a limit, to rounding.
+        return np.array([np.inf if excess(high) >= 0 else -np.inf])
+    return np.array([brentq(excess, low, high, xtol=1e-9)])
 
 
 def _inverse_at_zero(at: Floats, values: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """B-splines as polynomials on each segment, and the difference penalty on their coefficients."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from math import comb
 
@@ -91,7 +92,12 @@ class BSplines:
 
     @cached_property
     def penalty(self) -> Penalty:
+        return self.graded_penalty(np.ones(self.size))
+
+    def graded_penalty(self, intensity: Floats) -> Penalty:
+        """With each squared difference divided by its own intensity."""
         *gaps, stretch = self._spacings
+        stretch = stretch / intensity
         if self.periodic:
             differences = np.eye(self.size)[np.arange(self.size + self.order) % self.size]
             for gap in gaps:
@@ -110,6 +116,42 @@ class BSplines:
         return Penalty(columns[:, : self.order], columns[:, self.order :])
 
 
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """B-splines laid on the x axis."""
+
+    breaks: Floats
+    splines: BSplines
+
+    @classmethod
+    def on(cls, breaks: Floats, degree: int, order: int, periodic: bool) -> "Basis":
+        widths = np.diff(breaks)
+        if np.ptp(widths) <= 1e-9 * widths[0]:
+            return cls(breaks, _even_bsplines(len(widths), degree, order, periodic))
+        return cls(breaks, BSplines(widths / widths.mean(), degree, order, periodic))
+
+    def powers(self, x: Floats) -> tuple[Integers, Floats]:
+        """Each point's segment, and the powers of its centred coordinate there."""
+        after = np.searchsorted(self.breaks, x, side="right")
+        segments = np.clip(after - 1, 0, len(self.breaks) - 2)
+        left, right = self.breaks[segments], self.breaks[segments + 1]
+        centred = (x - (0.5 * left + 0.5 * right)) * (2 / (right - left))
+        return segments, np.vander(centred, self.splines.degree + 1, increasing=True)
+
+    def rows(self, x: Floats) -> Floats:
+        return self.splines.place(*self.powers(x))
+
+    def graded_penalty(self, x: Floats, intensity: Floats) -> Penalty:
+        """For a curve that has these intensities at these x."""
+        splines, numbers = self.splines, np.arange(len(self.breaks))
+        # The middle of the support that a difference's coefficients have in common.
+        middles = np.arange(splines.size) + (splines.order + 1 - splines.degree) / 2
+        places = np.interp(
+            middles % numbers[-1] if splines.periodic else middles, numbers, self.breaks
+        )
+        return splines.graded_penalty(np.exp(np.interp(places, x, np.log(intensity))))
+
+
 @lru_cache(maxsize=8)
-def even_bsplines(segments: int, degree: int, order: int, periodic: bool) -> BSplines:
+def _even_bsplines(segments: int, degree: int, order: int, periodic: bool) -> BSplines:
     return BSplines(np.ones(segments), degree, order, periodic)

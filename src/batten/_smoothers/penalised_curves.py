@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from batten._forking import cached_property
-from batten._kernels.process import LINK, LINKED, ROOT_WEIGHT, VARIANCE, X
+from batten._inputs.points import Points
+from batten._kernels.process import DECAY, SCALE, SHOCK, VARIANCE, X
 from batten._smoothers.penalised import DENSE_CELLS, Penalised
 from batten._smoothers.pieces import Pieces
-from batten._types import Floats, Integers
+from batten._types import Floats
 
 
 class PenalisedCurves:
@@ -23,7 +24,7 @@ class PenalisedCurves:
         """(break, power, curve). Times sigma and normal factors, they sum to a posterior error."""
         group = self.smoother.groups[self.smoother.group[s]]
         root = group.tikhonov.covariance_root(self.log_lam[s], at_rows) / np.sqrt(
-            group.series["weight_unit"][0]
+            group.units["weight"][0]
         )
         return np.asarray(group.basis.splines.taylor(root))
 
@@ -48,42 +49,35 @@ class PenalisedCurves:
             for i in range(self.pieces.terms)
         ]
 
-    def deviation(self, points: Floats, starts: Integers, derivative: int) -> Floats:
-        at_rows = points is self.smoother.rows.x and not (
-            derivative or self.smoother.knots.left_out
-        )
-        return _root_sum_of_squares(
-            self._independent_parts(True) if at_rows else self._parts, points, starts, derivative
-        )
+    def deviation(self, points: Points, derivative: int) -> Floats:
+        at_rows = points.at_rows and not (derivative or self.smoother.knots.left_out)
+        parts = self._independent_parts(True) if at_rows else self._parts
+        return _root_sum_of_squares(parts, points, derivative)
 
     def leverage(self) -> Floats:
-        rows = self.smoother.rows
-        if self.smoother.variant == LINKED:
-            return self._linked_leverage()
-        deviation = _root_sum_of_squares(self._independent_parts(True), rows.x, rows.starts, 0)
+        rows, knots = self.smoother.rows, self.smoother.knots
+        if knots.correlated:
+            per_knot = [self._correlated_leverage(s) for s in np.flatnonzero(knots.counts).tolist()]
+            return knots.share_among_rows(np.concatenate([np.empty(0), *per_knot]), rows)
+        deviation = _root_sum_of_squares(self._independent_parts(True), rows.points, 0)
         return np.where(rows.used, deviation**2 * rows.used_weights, 0.0)
 
-    def _linked_leverage(self) -> Floats:
-        knots, per_knot = self.smoother.knots, []
-        for group in self.smoother.groups:
-            table = group.table
-            root = group.tikhonov.covariance_root(self.log_lam[group.members[0]], at_rows=True)
-            at_once = DENSE_CELLS // len(root)
-            for first in range(0, len(table), at_once):
-                near = np.clip(
-                    np.arange(first - 1, min(first + at_once, len(table)) + 1), 0, len(table) - 1
-                )
-                own = table[near]
-                errors = group.basis.rows(own[:, X]) @ root * own[:, [ROOT_WEIGHT]]
-                pulls = np.diff(errors, axis=0) / own[1:, [LINK]]
-                direct = errors[1:-1] / (own[1:-1, [VARIANCE]] * own[1:-1, [ROOT_WEIGHT]] ** 2)
-                per_knot.append((errors[1:-1] * (direct - np.diff(pulls, axis=0))).sum(1))
-        return knots.share_among_rows(np.concatenate([np.empty(0), *per_knot]), self.smoother.rows)
+    def _correlated_leverage(self, s: int) -> Floats:
+        """The diagonal of G G' over the noise's covariance, where G G' is that of the fit."""
+        group = self.smoother.groups[self.smoother.group[s]]
+        root = group.tikhonov.covariance_root(self.log_lam[s], at_rows=True)
+        splines, (segments, powers) = group.basis.splines, group.basis.powers(group.table[:, X])
+        leverage, at_once = np.zeros(len(powers)), max(DENSE_CELLS // powers.size, 1)
+        for first in range(0, root.shape[1], at_once):
+            polynomials = splines.centred @ root[splines.columns, first : first + at_once]
+            columns = np.einsum("kp,kpc->kc", powers, polynomials[segments])
+            leverage += (columns * _over_covariance(group.table, columns)).sum(1)
+        return leverage
 
     def draw(
         self,
         s: int,
-        points: Floats,
+        x: Floats,
         derivative: int,
         sigma: float,
         count: int,
@@ -96,14 +90,28 @@ class PenalisedCurves:
         )
         return np.array(
             [
-                replace(own, coefficients=own.coefficients + error).at(points, derivative)
+                replace(own, coefficients=own.coefficients + error).at(x, derivative)
                 for error in errors
             ]
         )
 
 
-def _root_sum_of_squares(
-    parts: list[Pieces], points: Floats, starts: Integers, derivative: int
-) -> Floats:
-    values = [part(points, starts, derivative) for part in parts]
-    return np.asarray(np.hypot.reduce(values, initial=0))
+def _root_sum_of_squares(parts: list[Pieces], points: Points, derivative: int) -> Floats:
+    return np.asarray(np.hypot.reduce([part(points, derivative) for part in parts], initial=0))
+
+
+def _over_covariance(table: Floats, columns: Floats) -> Floats:
+    """Solve with the covariance of correlated noise, whose correlated part has a banded inverse."""
+    from scipy.linalg import solve_banded
+
+    scale, decay, shock = table[:, SCALE], table[:-1, DECAY], table[:-1, SHOCK]
+    diagonal = np.append(1, 1 / shock) + np.append(decay**2 / shock, 0)
+    beside = -decay / shock
+    scaled = columns / scale[:, None]
+    pulled = diagonal[:, None] * scaled
+    pulled[1:] += beside[:, None] * scaled[:-1]
+    pulled[:-1] += beside[:, None] * scaled[1:]
+    bands = np.array([np.append(0, beside), diagonal, np.append(beside, 0)])
+    bands *= table[:, VARIANCE] / scale**2
+    bands[1] += 1
+    return np.asarray(solve_banded((1, 1), bands, pulled) / scale[:, None])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batten._errors import InputError
+from batten._inputs.points import Points
 from batten._kernels.pieces import evaluate, fill_buckets, locate
 from batten._threads import spread
 from batten._types import Floats, Integers
@@ -30,50 +31,45 @@ class Pieces:
     spans: Floats
     outer_terms: int
     period: float
-    buckets: NDArray[np.int32] = field(init=False)
+    _own: tuple[Any, ...] = field(init=False)  # as the kernel takes them
 
     def __post_init__(self) -> None:
-        self.buckets = make_buckets(self.breaks, self.bounds)
+        buckets = make_buckets(self.breaks, self.bounds)
+        self._own = (
+            self.breaks,
+            self.bounds,
+            buckets,
+            self.coefficients,
+            self.spans,
+            self.outer_terms,
+        )
 
     @property
     def terms(self) -> int:
         return int(self.coefficients.shape[1])
 
-    def __call__(self, points: Floats, starts: Integers, derivative: int = 0) -> Floats:
-        """Series s fills result[starts[s]:starts[s + 1]]. If points are fewer, all share them."""
-        out = np.empty(starts[-1])
+    def __call__(self, points: Points, derivative: int = 0) -> Floats:
+        out = np.empty(points.starts[-1])
         if self.period:
-            points = wrap(points, starts, self.breaks, self.bounds, self.period)
-        task = partial(
-            evaluate(self.terms, min(derivative, self.terms)),
-            *(self.breaks, self.bounds, self.buckets, self.coefficients, self.spans),
-            *(self.outer_terms, points, starts, out),
-        )
+            points = wrap(points, self.breaks, self.bounds, self.period)
+        task = partial(self._evaluator(derivative), *self._own, *points[:3], out)
         spread(task, len(out), 5.0 * len(out))
         return out
 
-    def at(self, points: Floats, derivative: int = 0) -> Floats:
+    def _evaluator(self, derivative: int) -> Any:
+        terms = self.coefficients.shape[1]
+        return evaluate(terms, derivative if derivative < terms else terms)
+
+    def at(self, x: Floats, derivative: int = 0) -> Floats:
         """For a single series."""
-        return self(points, np.array([0, len(points)]), derivative)
+        return self(Points(x, np.array([0, len(x)]), shared=True), derivative)
 
     def at_one(self, point: float, derivative: int) -> float:
         """For a single series and point, with the least overhead."""
         if self.period:
             return float(self.at(np.array([point]), derivative)[0])
-        cell, kernel = np.array([point]), evaluate(self.terms, min(derivative, self.terms))
-        kernel(
-            self.breaks,
-            self.bounds,
-            self.buckets,
-            self.coefficients,
-            self.spans,
-            self.outer_terms,
-            cell,
-            _ONE,
-            cell,
-            0,
-            1,
-        )
+        cell = np.array([point])
+        self._evaluator(derivative)(*self._own, cell, _ONE, True, cell, 0, 1)
         return float(cell[0])
 
     def to_scipy(self, offset: float) -> Any:
@@ -94,7 +90,7 @@ class Pieces:
         coefficients = np.vstack([outer[0], coefficients[:-1], outer[1]])
         return PPoly(coefficients[:, ::-1].T, np.r_[breaks[0], breaks, breaks[-1]])
 
-    def integral(self, points: Floats, starts: Integers) -> Floats:
+    def integral(self, points: Points) -> Floats:
         """From each series' first break to the points."""
         spans = np.repeat(self.spans, np.diff(self.bounds))
         raised = self.coefficients * spans[:, None] / np.arange(1, self.terms + 1)
@@ -109,17 +105,11 @@ class Pieces:
                 constants[start + 1 : stop] = np.cumsum(areas * widths[inner])
                 totals[s] = constants[stop - 1]
         coefficients = np.column_stack([constants, raised])
-        within = replace(self, coefficients=coefficients, outer_terms=self.outer_terms + 1)(
-            points, starts
-        )
+        within = replace(self, coefficients=coefficients, outer_terms=self.outer_terms + 1)(points)
         if not self.period:
             return within
-        cycles = np.resize(points, starts[-1]) - wrap(
-            points, starts, self.breaks, self.bounds, self.period
-        )
-        return np.asarray(
-            within + np.round(cycles / self.period) * np.repeat(totals, np.diff(starts))
-        )
+        moved = points.every_x - wrap(points, self.breaks, self.bounds, self.period).x
+        return np.asarray(within + np.round(moved / self.period) * points.spread(totals))
 
     def part(self, s: int) -> "Pieces":
         start, stop = self.bounds[s : s + 2]
@@ -141,20 +131,17 @@ def make_buckets(breaks: Floats, bounds: Integers) -> NDArray[np.int32]:
 
 
 def find_gaps(
-    breaks: Floats, bounds: Integers, buckets: NDArray[np.int32], points: Floats, starts: Integers
+    breaks: Floats, bounds: Integers, buckets: NDArray[np.int32], points: Points
 ) -> Integers:
     """The last break at or before each point; for one before them all, the first break's - 1."""
-    gaps = np.zeros(starts[-1], np.int64)
-    locate()(breaks, bounds, buckets, points, starts, gaps)
+    gaps = np.zeros(points.size, np.int64)
+    locate()(breaks, bounds, buckets, points.x, points.starts, points.shared, gaps)
     return gaps
 
 
-def wrap(
-    points: Floats, starts: Integers, breaks: Floats, bounds: Integers, period: float
-) -> Floats:
-    """Points moved by whole periods to just after their series' first break, none shared."""
-    first = np.repeat(
-        breaks.take(bounds[:-1], mode="clip") if len(breaks) else 0.0 * bounds[1:], np.diff(starts)
-    )
-    phase = np.resize(points % period, starts[-1])
-    return np.where(phase < first, phase + period, phase)
+def wrap(points: Points, breaks: Floats, bounds: Integers, period: float) -> Points:
+    """Moved by whole periods to just after their series' first break."""
+    firsts = breaks.take(bounds[:-1], mode="clip") if len(breaks) else 0.0 * bounds[1:]
+    phase = points._replace(x=points.x % period).every_x
+    moved = np.where(phase < points.spread(firsts), phase + period, phase)
+    return Points(moved, points.starts, shared=False)

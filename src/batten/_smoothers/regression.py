@@ -1,6 +1,7 @@
 """Ridge and Tikhonov regression on the spectral smoother."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from batten._inputs.knots import Knots
 from batten._inputs.rows import Rows
 from batten._smoothers.grouped import Grouped, group_by
 from batten._smoothers.smoother import Solution
+from batten._smoothers.spectrum import Spectrum
 from batten._smoothers.tikhonov import WELL_CONDITIONED, Penalty, Tikhonov
 from batten._types import Floats, Records
 
@@ -23,22 +25,23 @@ class _Group:
         penalty: Penalty,
         y: Floats,
         weights: Floats,
-        series: Records,
+        units: Records,
+        rounding: Floats,
         intercept: bool,
         log_unit: float,
     ) -> None:
-        used, self.series = weights > 0, series
-        self.root = np.sqrt(weights[used] / series["weight_unit"][0])
+        used, self.units = weights > 0, units
+        self.root = np.sqrt(weights[used] / units["weight"][0])
         self.rows = design if (weights == weights[0]).all() else design[used] * self.root[:, None]
-        self.centre = series["centre"] if intercept else np.zeros(len(series))
-        self.y = (y[:, used] / series["y_unit"][:, None] - self.centre[:, None]) * self.root
+        self.centre = units["centre"] if intercept else np.zeros(len(units))
+        self.y = (y[:, used] / units["y"][:, None] - self.centre[:, None]) * self.root
         square, self.targets, leftover = _compress(self.rows, self.y)
         self.tikhonov = Tikhonov(
-            square, penalty, len(self.rows), log_unit + np.log(series["weight_unit"][0])
+            square, penalty, len(self.rows), log_unit + np.log(units["weight"][0])
         )
-        scale = np.sqrt(series["square_unit"])
+        scale = np.sqrt(units["square"])
         self.spectral = self.tikhonov.smoother(
-            self.targets, leftover, series["rounding"], scale, series["summary_unit"], self._chunks
+            self.targets, leftover, rounding, scale, units["summary"], self._chunks
         )
 
     def _chunks(self) -> Iterator[tuple[Floats, Floats]]:
@@ -47,10 +50,10 @@ class _Group:
             yield self.rows[first : first + at_once], self.y[:, first : first + at_once]
 
     def coefficients(self, a: Floats) -> Floats:
-        kept = a * self.spectral.components / np.sqrt(self.series["square_unit"][:, None])
+        kept = a * self.spectral.components / np.sqrt(self.units["square"][:, None])
         coefficients = self.tikhonov.coefficients(self.targets, kept)
         coefficients[0] += self.centre
-        return np.asarray(coefficients * self.series["y_unit"])
+        return np.asarray(coefficients * self.units["y"])
 
 
 def _compress(rows: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
@@ -83,24 +86,30 @@ class Regression(Grouped):
         intercept: bool,
         log_unit: float,
     ) -> None:
-        self.design = design
+        self.design, self.penalty, self.knots, self.log_unit = design, penalty, knots, log_unit
         self.weights = np.where(knots.of_row >= 0, rows.used_weights, 0).reshape(rows.count, -1)
-        y, faults = rows.y.reshape(rows.count, -1), knots.series["fault"]
+        y, faults = rows.y.reshape(rows.count, -1), knots.tallies["fault"]
         members = group_by(
             None if fault else weights.tobytes()
             for weights, fault in zip(self.weights, faults, strict=True)
         )
         self.groups = [
-            _Group(design, penalty, y[m], self.weights[m[0]], knots.series[m], intercept, log_unit)
+            _Group(
+                design,
+                penalty,
+                y[m],
+                self.weights[m[0]],
+                knots.units[m],
+                knots.tallies["rounding"][m],
+                intercept,
+                log_unit,
+            )
             for m in members
         ]
         super().__init__(rows.count, members, [group.spectral for group in self.groups])
 
-    def coefficients(self, log_lam: Floats) -> Floats:
-        """(targets, columns of the design)."""
-        return self._coefficients(self.shrink(log_lam)[0])
-
     def _coefficients(self, factors: list[Floats]) -> Floats:
+        """(targets, columns of the design)."""
         coefficients = np.full((self.count, self.design.shape[1]), np.nan)
         for members, group, a in zip(self.members, self.groups, factors, strict=True):
             coefficients[members] = group.coefficients(a).T
@@ -108,7 +117,15 @@ class Regression(Grouped):
 
     def solve(self, log_lam: Floats) -> Solution:
         factors, solution = self.shrink(log_lam)
-        return solution((self._coefficients(factors) @ self.design.T).reshape(-1))
+        coefficients = self._coefficients(factors)
+        fitted = (coefficients @ self.design.T).reshape(-1)
+        return replace(solution(fitted), coefficients=coefficients)
+
+    def spectrum(self, s: int) -> Spectrum:
+        used = self.weights[s] > 0
+        root = np.sqrt(self.weights[s, used])
+        design = self.design[used] * root[:, None]
+        return Tikhonov(design, self.penalty, len(root), self.log_unit).spectrum(root)
 
     def leverage(self, log_lam: Floats) -> Floats:
         leverage = np.full(self.weights.shape, np.nan)

@@ -1,5 +1,7 @@
 """Many short, complete series on one x: a whole batch is a matrix product or two."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from batten._forking import cached_property
@@ -11,6 +13,8 @@ from batten._smoothers.spectrum import Spectrum
 from batten._smoothers.state_space import StateSpace
 from batten._summary import Summary
 from batten._types import Floats, Integers
+
+_RECORDS = ("extents", "units", "tallies")
 
 
 class SharedDesign:
@@ -28,14 +32,9 @@ class SharedDesign:
         """The matrix that takes rows of y to their fits, and the totals that go with it."""
         if log_lam not in self._hats:
             n = len(self.template.rows.x)
-            solution = self.template.on(self.template.rows.x, np.eye(n)).solve(np.full(n, log_lam))
+            solution = self.template.alike(0, np.eye(n)).solve(np.full(n, log_lam))
             self._hats[log_lam] = solution.fitted.reshape(n, n), solution
         return self._hats[log_lam]
-
-    def knots(self, count: int) -> Knots:
-        """Records that are right for every series in all that does not depend on y."""
-        own = self.template.knots
-        return Knots(own.table, own.series.repeat(count), own.of_row)
 
 
 class Batch:
@@ -43,6 +42,13 @@ class Batch:
 
     def __init__(self, design: SharedDesign, rows: Rows) -> None:
         self.design, self.count, self.y = design, rows.count, rows.y.reshape(rows.count, -1)
+        own = design.template.knots
+        # These are right for every series in all that does not depend on y.
+        records = {name: getattr(own, name).repeat(rows.count) for name in _RECORDS}
+        self.knots: Knots = replace(own, **records)
+
+    def spectrum(self, s: int) -> Spectrum:
+        return self.design.spectrum
 
     @property
     def most_df(self) -> Floats:
@@ -65,7 +71,7 @@ class Batch:
             if totals.residual_df[0] > 1:
                 return self._solve_by(hat, totals)
         # Standard errors come from the filter, so sigma must belong to the lam that it would use.
-        log_lam = np.maximum(log_lam, self.design.template.knots.series["rough_limit"])
+        log_lam = np.maximum(log_lam, self.design.template.ranges["rough_limit"])
         a, df, residual_df, rss = self.spectral.totals(log_lam)
         fitted = self.design.spectrum.fitted(
             self.y, a * self.spectral.components * self.spectral.unit[:, None]

@@ -1,14 +1,19 @@
 """What the search and the results ask of a smoother."""
 
 from dataclasses import dataclass
-from typing import NoReturn, Protocol
+from typing import TYPE_CHECKING, NoReturn, Protocol
 
 import numpy as np
 
 from batten._errors import InputError, option
+from batten._inputs.knots import Knots
+from batten._inputs.points import Points
 from batten._smoothers.pieces import Pieces
 from batten._summary import Summary
 from batten._types import Floats, Integers
+
+if TYPE_CHECKING:
+    from batten._smoothers.spectrum import Spectrum
 
 # The offsets in log lam at which a zoom reports.
 ZOOM = np.linspace(-0.6, 0.6, 25)
@@ -58,23 +63,27 @@ class Solution:
     residual_df: Floats
     rss: Floats  # over unit squared
     unit: Floats
+    coefficients: Floats | None = None  # of a regression, a row for each series
 
 
 class Smoother(Scanner, Protocol):
+    @property
+    def knots(self) -> Knots: ...
+
+    def spectrum(self, s: int) -> "Spectrum":
+        """Of series s, on its used rows."""
+
     def solve(self, log_lam: Floats) -> Solution:
         """Log lam may be infinite, for either limiting fit."""
 
 
 class Curves(Protocol):
-    """Fitted curves and their posterior. Variances are in units of sigma squared.
-
-    Series s has results starts[s] to starts[s + 1] - 1. If points are fewer, all share them.
-    """
+    """Fitted curves and their posterior. Variances are in units of sigma squared."""
 
     @property
     def pieces(self) -> Pieces: ...
 
-    def deviation(self, points: Floats, starts: Integers, derivative: int) -> Floats:
+    def deviation(self, points: Points, derivative: int) -> Floats:
         """The posterior standard deviation over sigma."""
 
     def leverage(self) -> Floats:
@@ -83,7 +92,7 @@ class Curves(Protocol):
     def draw(
         self,
         s: int,
-        points: Floats,
+        x: Floats,
         derivative: int,
         sigma: float,
         count: int,

@@ -55,7 +55,6 @@ class Tikhonov:
         penalty: Penalty,
         n: float,
         log_lam_unit: float,
-        log_determinant: float = 0.0,
     ) -> None:
         self.penalty, self.log_lam_unit = penalty, log_lam_unit
         free, columns = design @ penalty.null, penalty.penalised_columns(design)
@@ -78,7 +77,7 @@ class Tikhonov:
         self.basis, self.sizes, self._directions = _decompose(
             self.columns, int(min(n, len(design))) - nullity, noise
         )
-        log_determinant += 2 * np.log(pivots).sum()
+        log_determinant = 2 * np.log(pivots).sum()
         self.eigenvalues = Eigenvalues(
             -2 * np.log(self.sizes) - log_lam_unit, nullity, n, log_determinant
         )

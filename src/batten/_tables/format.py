@@ -1,6 +1,7 @@
 """What the user has said about a file."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 NUMBERED = re.compile(r"(\d{1,6})(?:-(\d{1,6}))?")
@@ -32,3 +33,10 @@ class Format:
     def words(self) -> list[str]:
         """The wanted columns that are surely given by name, not by number."""
         return [name for name in self.wanted if not NUMBERED.fullmatch(name)]
+
+    def may_hold_words(self, column: int, matches: Callable[[str], list[int]]) -> bool:
+        """Whether a column is read as labels, or not at all. `matches` finds columns by name."""
+        if any(column in matches(name) for name in (*self.x, *self.y)):
+            return False
+        others_named = bool(self.x and self.y) and all(map(matches, self.wanted))
+        return others_named or any(column in matches(name) for name in self.labels)

@@ -1,7 +1,7 @@
 """The parsed cells of a text file or a sheet, before any table is found among them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from batten._errors import InputError
 from batten._tables.kinds import EMPTY, TEXT, VALUE, Kinds
 from batten._types import Flags, Floats, Integers
 
 SPACES = " "
 # A comment, or a rule.
 _NOTE = r"^\s*(?:[#%]|//|[-=_~+|: ]*[-=_~]{3}[-=_~+|: ]*$)"
-# Filling out rows of very different lengths may multiply the cells by at most this.
-_MOST_PADDING = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,29 +100,3 @@ class Grid:
         notes = np.zeros(len(self), bool)
         notes[suspects] = self.text.gather(self.starts[suspects]).str.contains(_NOTE).to_numpy()
         return notes
-
-    def transposed(self) -> "Grid":
-        """With a column for each row that holds a series, or labels for one."""
-        width = int(self.filled.max(initial=0))
-        series = np.flatnonzero((self.count(VALUE) > 1) | (self.filled == width))
-        if len(series) * width > _MOST_PADDING * len(self.kinds):
-            raise InputError(
-                f"The rows differ too much in length to be transposed: one has {width:,} cells. "
-                "Pass --skip to start below the text at the top."
-            )
-        cells = np.append(self.cells(series, np.arange(width)[:, None]), len(self.kinds) - 1)
-        skipped = np.count_nonzero(self.filled) - len(series)
-        remark = f"Skipped {skipped:,} of the lines, for holding no series."
-        return replace(
-            self,
-            remarks=(*self.remarks, remark) if skipped else self.remarks,
-            text=self.text.gather(cells),
-            numbers=self.numbers[cells],
-            kinds=self.kinds[cells],
-            starts=np.arange(width) * len(series),
-            lengths=np.full(width, len(series)),
-            lines=np.arange(1, width + 1),
-            stored=None if self.stored is None else self.stored[cells],
-            source=None,
-            column_lines=self.lines[series],
-        )

@@ -1,19 +1,22 @@
 """A file's bytes, to the table that the user means."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 import polars as pl
 
 from batten._errors import InputError
-from batten._tables.blocks import FEW_ROWS, Block, find_blocks
+from batten._tables.block import FEW_ROWS, Block
+from batten._tables.blocks import find_blocks
 from batten._tables.delimited import text_grids
 from batten._tables.format import Format
 from batten._tables.grid import SPACES, Grid
 from batten._tables.kinds import EMPTY, TEXT, VALUE
 from batten._tables.parquet import parquet_table
 from batten._tables.table import Column, Table, blanked
+from batten._tables.transposing import transposed
 from batten._tables.workbook import sheet_grids, stored_times
 from batten._types import Integers
 
@@ -32,6 +35,11 @@ def read_table(content: bytes, form: Format) -> Table:
         return parquet_table(content, form)
     is_workbook = content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
     grids = sheet_grids(content, form) if is_workbook else text_grids(content, form)
+    if form.sheet is not None and not is_workbook:
+        raise InputError("--sheet is for a workbook, but this is a text file. Drop it.")
+    if form.transpose:
+        grids = map(partial(transposed, form=form), grids)
+        form = replace(form, block=None)
     grid, blocks = _with_the_columns(grids, form)
     return _table(grid, _chosen(grid, blocks, form), form)
 
@@ -40,7 +48,6 @@ def _with_the_columns(grids: Iterable[Grid], form: Format) -> tuple[Grid, list[B
     """The first grid with a table that has the wanted columns, or else the nearest to that."""
     found: list[tuple[Grid, list[Block]]] = []
     for grid in grids:
-        grid = grid.transposed() if form.transpose else grid
         blocks = find_blocks(grid, form)
         if any(block.has(form.wanted) and _is_table(block) for block in blocks):
             return grid, blocks
@@ -70,7 +77,11 @@ def _no_such_columns(found: list[tuple[Grid, list[Block]]], form: Format) -> Inp
     absent = [name for name in form.wanted if not block.has([name])]
     message = block.names.no_column(absent[0])
     first_cells = grid.text.gather(grid.starts).str.strip_chars().str.to_lowercase()
-    if not form.transpose and (first_cells.filter(grid.has_values) == absent[0].lower()).any():
+    if (
+        form.words
+        and not form.transpose
+        and (first_cells.filter(grid.has_values) == absent[0].lower()).any()
+    ):
         return InputError(
             f"{message} A row starts with it. If series run along rows, pass --transpose."
         )
@@ -134,6 +145,9 @@ def _table(grid: Grid, block: Block, form: Format) -> Table:
     if skipped := skipped + (form.skip if grid.column_lines is None else 0):
         lines = "line that is" if skipped == 1 else "lines that are"
         remarks.append(f"Skipped {skipped:,} {lines} not in the table on {_extent(grid, rows)}.")
+    for name in filter(str.isdecimal, form.wanted):
+        if int(name) <= block.width and (found := block.names.matches(name)[0]) != int(name) - 1:
+            remarks.append(f"Read {name} as the name of column {found + 1}, and not as a number.")
     shape = np.pad(block.shape, (0, max(block.width - len(block.shape), 0)))
     return Table(
         block.names.as_asked(form.wanted),
@@ -177,7 +191,9 @@ def _check_rows(grid: Grid, block: Block, form: Format) -> None:
     filled, width = grid.filled[block.rows], block.width
     if not block.header_rows and form.header is None and grid.source is not None:
         _refuse_short_header(grid, block)
-    spilling = block.rows[filled > width]
+    # Where all rows have room for more cells, those are notes beside the table.
+    room = grid.lengths[block.header_rows].max(initial=width)
+    spilling = block.rows[(filled > width) & (grid.lengths[block.rows] > room)]
     extra = grid.cells(spilling, width)
     # A remark may follow a row.
     is_remark = grid.text.gather(extra).str.contains(r"^\s*#").to_numpy()

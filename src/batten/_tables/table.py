@@ -25,7 +25,7 @@ class Column(NamedTuple):
 
 def blanked(values: pl.Series, where: Flags | pl.Series) -> pl.Series:
     """With nulls in those places."""
-    return values.set(pl.Series(where).fill_null(False), None) if where.any() else values
+    return values.clone().scatter(pl.Series(where).arg_true(), None) if where.any() else values
 
 
 @dataclass(eq=False)

@@ -68,6 +68,9 @@ def on_days(table: Table, day_column: int, clock_column: int) -> pl.Series:
 
 def _durations(table: Table, column: int) -> pl.Series:
     text = present(table, column).str.replace(",", ".").str.replace(r"^(\d+:\d\d\.\d+)$", "0:${1}")
+    text = text.str.to_lowercase()
+    afternoon, twelve_hours = text.str.ends_with("pm"), text.str.contains("[ap]m$")
+    text = text.str.replace(" ?[ap]m$", "")
     short = text.str.count_matches(":") == 1
     if short.any() and not short.all():
         table.refuse(
@@ -82,6 +85,9 @@ def _durations(table: Table, column: int) -> pl.Series:
         .cast(pl.Float64)
     )
     hours, minutes, seconds = parts.get_columns()
+    hours = (hours % 12 + 12 * afternoon.cast(pl.Float64)).zip_with(
+        twelve_hours.fill_null(False), hours
+    )
     if hours.null_count() > text.null_count():
         table.refuse(
             column,
@@ -176,22 +182,30 @@ def _read_as(text: pl.Series, order: str, short_years: bool) -> pl.Series:
     return dates
 
 
-def typed_like(like: pl.Series, option: str, values: list[str], form: Format) -> pl.Series:
+def typed_like(
+    like: pl.Series, option: str, values: list[str], form: Format, otherwise: str = ""
+) -> pl.Series:
     """Positions from the command line, of the same kind as those of a column."""
     # Their decimal mark is a point, whatever the file's.
     table = Table.of_values(option, values, Format(date_order=form.date_order, decimal="."))
+    needed = "numbers" if like.dtype.is_numeric() else "times like 2024-01-31"
+    needed = "times like 01:30:00" if like.dtype == pl.Duration else needed
+    needed += " here" + (f", {otherwise}" if otherwise else "")
+    wrong = InputError(f"{option} needs {needed}, but it has {','.join(values)[:60]!r}.")
+    try:
+        typed = numbers(table, 0) if like.dtype.is_numeric() else positions(table, 0)
+    except InputError as error:
+        raise wrong from error
+    kinds = [(own.dtype.is_numeric(), own.dtype == pl.Duration) for own in (like, typed)]
+    if typed.has_nulls() or kinds[0] != kinds[1]:
+        raise wrong
+    if (
+        like.dtype.is_integer()
+        and not (whole := pl.Series(values).cast(pl.Int64, strict=False)).has_nulls()
+    ):
+        return whole
     if like.dtype.is_numeric():
-        whole = pl.Series(values).cast(pl.Int64, strict=False)
-        exact = like.dtype.is_integer() and not whole.has_nulls()
-        return (
-            whole
-            if exact
-            else numbers(table, 0).cast(pl.Float32 if like.dtype == pl.Float32 else pl.Float64)
-        )
-    typed = positions(table, 0)
-    if not typed.dtype.is_temporal() or (typed.dtype == pl.Duration) != (like.dtype == pl.Duration):
-        example = "01:30:00" if like.dtype == pl.Duration else "2024-01-31"
-        raise InputError(f"{option} needs times like {example} here, but it has {values[0]!r}.")
+        return typed.cast(pl.Float32) if like.dtype == pl.Float32 else typed
     if like.dtype == pl.Duration or like.dtype == typed.dtype:
         return typed.cast(like.dtype)
     moments = typed.cast(pl.Datetime("us")) if typed.dtype == pl.Date else typed

@@ -41,9 +41,11 @@ def weights(table: Table, column: int, of_flag: Mapping[str, float] | None) -> p
         return values
     flagged = present(table, column).is_not_null().to_numpy()
     mapped = np.where(flagged, of_flag.get(ANY_OTHER, np.nan), np.nan)
-    for flag, weight in of_flag.items():
-        if flag != ANY_OTHER:
-            mapped[equals(table, column, flag)] = weight
+    matches = {flag: equals(table, column, flag) for flag in of_flag if flag != ANY_OTHER}
+    for flag, rows in matches.items():
+        mapped[rows] = of_flag[flag]
+    if not any(rows.any() for rows in matches.values()):
+        table.remarks.append(f"No flag of --weight-map is in column {table.title(column)!r}.")
     if (unknown := flagged & np.isnan(mapped)).any():
         fix = f"Add it, or give all other flags a weight, as in {ANY_OTHER}=0."
         table.refuse(column, pl.Series(unknown), f"is not in --weight-map. {fix}")

@@ -3,14 +3,16 @@
 import operator
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from batten._errors import InputError
-from batten._tables.cells import present
+from batten._tables.cells import as_text, present
 from batten._tables.table import Table
 from batten._tables.times import positions, typed_like
 from batten._types import Flags
@@ -23,6 +25,7 @@ _ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _PART = r"""\s*("[^"]*"|'[^']*'|[^<>=]*?)\s*"""
 _COMPARISON = re.compile(f"{_PART}(<=|>=|==|!=|<|>|=){_PART}")
+_TIME = re.compile(r"\d+[-/.:]\d")
 
 
 class Comparison(NamedTuple):
@@ -52,42 +55,44 @@ def keep_where(table: Table, comparisons: Sequence[Comparison]) -> Table:
     total, choices = len(table), [own for own in comparisons if own.sign == "=="]
     for column in dict.fromkeys(table.names.find(own.column) for own in choices):
         alternatives = [own for own in choices if table.names.find(own.column) == column]
-        passed = np.any([equals(table, column, own.value) for own in alternatives], axis=0)
-        table = _kept(table, passed, alternatives[0])
+        matches = [equals(table, column, own.value) for own in alternatives]
+        table = _kept(table, np.logical_or.reduce(matches), alternatives[0])
+        unmatched = compress(alternatives, (not rows.any() for rows in matches))
+        table.remarks += [f"No row has {own.column} == {own.value}." for own in unmatched]
     for comparison in comparisons:
-        column = table.names.find(comparison.column)
-        if comparison.sign == "!=":
-            table = _kept(table, ~equals(table, column, comparison.value), comparison)
-        elif comparison.sign != "==":
-            values = positions(replace(table, remarks=[]), column)
-            limit = typed_like(values, "--where", [comparison.value], table.format)
-            passed = _ORDERINGS[comparison.sign](
-                values, limit[0] if values.dtype.is_numeric() else limit
-            )
-            table = _kept(table, passed.fill_null(False).to_numpy(), comparison)
+        column, sign, value = table.names.find(comparison.column), *comparison[1:]
+        if sign == "!=":
+            table = _kept(table, ~equals(table, column, value), comparison)
+        elif sign != "==":
+            table = _kept(table, _compared(table, column, _ORDERINGS[sign], value), comparison)
     if comparisons:
         table.remarks.append(f"--where left out {total - len(table):,} of {total:,} rows.")
     return table
 
 
+def _compared(table: Table, column: int, compare: Callable[[Any, Any], Any], value: str) -> Flags:
+    values = positions(replace(table, remarks=[]), column)
+    if values.dtype == pl.Datetime and ":" not in value:  # A date means the whole of that day.
+        values = values.dt.date()
+    limit = typed_like(values, "--where", [value], table.format)
+    return np.asarray(compare(values, limit).fill_null(False).to_numpy())
+
+
 def equals(table: Table, column: int, value: str) -> Flags:
     """As numbers or times where both are, so that 2 equals 2.0; otherwise as text."""
-    if table.column(column).cells.dtype.is_nested():
+    kind = table.column(column).cells.dtype
+    if kind.is_nested():
         raise InputError(f"Column {table.title(column)!r} holds lists, which cannot be compared.")
-    text = present(table, column)
-    typed = table.column(column).cells.dtype
-    if not value or present(Table.of_values("", [value], table.format), 0).has_nulls():
-        marks = table.column(column).cells.cast(pl.String).str.strip_chars().fill_null("")
-        # NA may be a label, such as North America's.
-        same = marks == value if (marks == value).any() and value else text.is_null()
-        return np.asarray(same.to_numpy())
-    try:
-        values = positions(replace(table, remarks=[]), column)
-        same = values == typed_like(values, "--where", [value], table.format)
-    except InputError:
-        if typed.is_temporal():
-            raise
-        same = text.str.to_lowercase() == value.lower() if typed == pl.Boolean else text == value
+    text = as_text(table, column).str.strip_chars()
+    same = text == (value.lower() if kind == pl.Boolean else value)
+    number = pl.Series([value]).cast(pl.Float64, strict=False)[0]
+    if number is not None and abs(number) < 2**53:
+        same |= text.str.replace(",", ".").cast(pl.Float64, strict=False) == number
+    elif not same.any() and present(Table.of_values("", [value], table.format), 0).has_nulls():
+        same = present(table, column).is_null()  # Unless NA is a label, such as North America's.
+    elif _TIME.match(value):
+        with suppress(InputError):  # It is only a label that starts like a time.
+            return _compared(table, column, operator.eq, value)
     return np.asarray(same.fill_null(False).to_numpy())
 
 

@@ -48,9 +48,13 @@ def sheet_grids(content: bytes, form: Format) -> Iterator[Grid]:
 def _grid(sheet: Any, merged: Any, form: Format) -> Grid:
     cells = np.array(sheet.to_python(), object, ndmin=2)
     top, left = sheet.start or (0, 0)
-    for (first, column), (last, _) in merged:
-        if 0 <= first - top < len(cells) and 0 <= column - left < cells.shape[1]:
-            cells[first - top : last - top + 1, column - left] = cells[first - top, column - left]
+    for corners in merged:
+        (row, column), (last_row, last_column) = np.subtract(corners, (top, left))
+        if 0 <= row < len(cells) and 0 <= column < cells.shape[1]:
+            # Across columns, only a name applies to each. A title starts at the left edge.
+            is_name = column > 0 and isinstance(cells[row, column], str)
+            stop = (last_column if is_name else column) + 1
+            cells[row : last_row + 1, column:stop] = cells[row, column]
     lines = top + 1 + np.arange(len(cells) if cells.size else 0)
     stored = np.append(cells[max(form.skip - top, 0) :], np.array([""], object))
     lines, width = lines[lines > form.skip], cells.shape[1]

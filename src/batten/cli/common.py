@@ -4,17 +4,22 @@ import os
 import signal
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 import click
+import numpy as np
 import polars as pl
 
 from batten import criteria
 from batten._errors import InputError
 from batten._files import whole_or_nothing
+from batten._fitting import faults
+from batten._options import declared
+from batten._results.result import Result
 from batten._tables.format import Format
 from batten._tables.read import read_table
 from batten._tables.table import Table
@@ -30,7 +35,19 @@ _WITH_PARAMETERS: dict[str, Any] = {
     "extended-exponential": criteria.ExtendedExponential,
 }
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_ABOUT_THE_FILE = ("encoding", "header", "skip", "sheet", "block", "transpose", "decimal", "na")
+_ABOUT_THE_FILE = (
+    "encoding",
+    "header",
+    "skip",
+    "sheet",
+    "block",
+    "transpose",
+    "decimal",
+    "date_order",
+    "na",
+)
+_OUTPUTS = ("output", "save", "plot", "diagnostics")
+_FAILURES_SHOWN = 10
 _ENDINGS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
@@ -41,15 +58,16 @@ def remark(text: str) -> None:
 
 
 def at_most_one(options: dict[str, Any], *names: str) -> None:
-    given = [name for name in names if options[name] is not None and options[name] is not False]
+    given = [name for name in names if options[name] or type(options[name]) is int]
     if len(given) > 1:
         flags = " and ".join(f"--{name.replace('_', '-')}" for name in given)
         raise InputError(f"{flags} cannot be combined. Pass only one of them.")
 
 
-def check_outputs(source: Any, *outputs: Path | None) -> None:
+def check_outputs(source: Any, options: dict[str, Any]) -> None:
     """That they can be written without harm, before any work is done."""
-    paths, status = [path for path in outputs if path is not None], os.fstat(source.fileno())
+    paths = [path for name in _OUTPUTS if (path := options.get(name))]
+    status = os.fstat(source.fileno())
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("Two outputs have the same name. Give each its own.")
     for path in paths:
@@ -65,25 +83,35 @@ def check_outputs(source: Any, *outputs: Path | None) -> None:
             )
 
 
-def open_table(options: dict[str, Any]) -> Table:
-    """The rows of the input that --where keeps."""
+def _format(options: dict[str, Any]) -> Format:
     delimiter = _DELIMITERS.get(options["delimiter"], options["delimiter"])
     if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
         raise InputError(
             f"--delimiter must be one character, tab or space, but it is {delimiter!r}."
         )
+    return Format(**{name: options[name] for name in _ABOUT_THE_FILE}, delimiter=delimiter)
+
+
+def open_other(path: str, options: dict[str, Any], columns: list[str]) -> Table:
+    """The file of --at. The options about files are for it only if there is no other."""
+    own = Format(date_order=options["date_order"]) if "file" in options else _format(options)
+    with click.open_file(path, "rb") as file:
+        check_outputs(file, options)
+        table = read_table(file.read(), replace(own, x=tuple(columns)))
+    for text in table.remarks:
+        remark(f"{path}: {text}")
+    return table
+
+
+def open_table(options: dict[str, Any]) -> Table:
+    """The rows of the input that --where keeps."""
     comparisons = [Comparison.parse(text) for text in options["where"]]
-    form = Format(
-        **{name: options[name] for name in (*_ABOUT_THE_FILE, "date_order", "x", "y")},
-        delimiter=delimiter,
-        labels=(*options.get("by", ()), *options["weights"], *(own.column for own in comparisons)),
-    )
+    labels = *options.get("by", ()), *options["weights"], *(own.column for own in comparisons)
+    form = replace(_format(options), x=options["x"], y=options["y"], labels=labels)
     table = read_table(options["file"].read(), form)
     if len(table.names) < 2:
-        raise InputError(
-            "The table has only one column, but two are needed. If it has more, name the "
-            "--delimiter."
-        )
+        fix = "If it has more, name the --delimiter." if table.delimiter else "Add one for x."
+        raise InputError(f"The table has only one column, but two are needed. {fix}")
     return keep_where(table, comparisons)
 
 
@@ -108,9 +136,18 @@ def read_weights(table: Table, options: dict[str, Any], ys: int) -> list[pl.Seri
     return [weights(table, j, of_flag) for j in columns] * (ys // len(columns))
 
 
-def read_criterion(text: str | None) -> object:
-    if text is None or text.lower() in criteria.NAMED:
-        return text and text.lower()
+def given_settings(model: type, options: dict[str, Any]) -> dict[str, Any]:
+    """Those of the model's declared options that the user gave."""
+    names = (name for name, own in declared(model).items() if not own.per_call)
+    settings = {name: options[name] for name in names if options[name] is not None}
+    if "criterion" in settings:
+        settings["criterion"] = _read_criterion(settings["criterion"])
+    return settings
+
+
+def _read_criterion(text: str) -> object:
+    if text.lower() in criteria.NAMED:
+        return text
     name, *parameters = text.lower().split(":")
     try:
         return _WITH_PARAMETERS[name](*map(float, parameters))
@@ -129,6 +166,21 @@ def report_left_out(left_out: int, total: int, unit: str = "rows") -> None:
             f"{left_out:,} of {total:,} {unit} have a missing value or no weight, and took no "
             "part in the fit."
         )
+
+
+def report_failures(fit: Result, title: Callable[[int], str]) -> None:
+    failed = np.flatnonzero(fit._posterior.fault).tolist()
+    for s in failed[:_FAILURES_SHOWN]:
+        remark(f"No fit for {title(s)}: {faults.reason(fit._posterior, s)}")
+    if len(failed) > _FAILURES_SHOWN:
+        remark(f"In all, {len(failed):,} series have no fit.")
+
+
+def describe_fit(fit: Result, title: Callable[[int], str]) -> None:
+    report_failures(fit, title)
+    remark(f"{fit._heading()}: {'; '.join(fit._facts())}.")
+    for sentence in fit.remarks:
+        remark(sentence)
 
 
 @contextmanager

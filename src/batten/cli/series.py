@@ -1,19 +1,22 @@
 """The series that `batten smooth` was asked for, as one long column each of x, y and weights."""
 
-from dataclasses import dataclass
+import datetime
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from batten._errors import InputError
-from batten._inputs.axis import read_axis
+from batten._inputs.axis import Axis, read_axis
 from batten._inputs.groups import read_groups
+from batten._inputs.layout import SINGLE, Long
 from batten._inputs.sweeps import number_sweeps
+from batten._results.fit import Fit
 from batten._tables.cells import labels, numbers
-from batten._tables.table import Table
+from batten._tables.table import Table, blanked
 from batten._tables.times import on_days, positions
-from batten._types import Integers
+from batten._types import Floats, Integers
 from batten.cli.common import read_weights, weight_columns
 
 # Names are kept beside their columns: Polars would take one such as ^t$ for a pattern.
@@ -45,9 +48,58 @@ class Selected:
             group_of_row, first_rows = _groups(keys, len(table))
             table.remarks.append(f"Found {len(first_rows):,} sweep{'s' * (len(first_rows) > 1)}.")
         elif x.dtype == pl.Duration and options["period"] is None:
-            _refuse_midnight(table, xs[0], x, group_of_row)
+            # Readers pad a run that was stopped early with rows of 0:00:00.
+            empty = np.all([y.is_null() for _, y in values], axis=0)
+            _refuse_midnight(table, xs[0], blanked(x, empty), group_of_row)
         weights = read_weights(table, options, len(ys))
         return cls(table.title(xs[0], "x"), x, values, weights, keys, group_of_row, first_rows)
+
+    @classmethod
+    def of_saved(cls, fit: Fit) -> tuple[Fit, "Selected"]:
+        """Also the same fit, with its series numbered and laid out as if it had just been made."""
+        frame, rows = fit._frame, fit._posterior.rows
+        saved, labels, count = frame.layout, fit.labels, rows.count
+        layout = saved if isinstance(saved, Long) else Long((count,), keys=("series",))
+        stacked = count if saved.is_wide or not saved.shape else layout.stacked
+        layout = replace(layout, names=tuple(range(count)), library="numpy", index=None)
+
+        def columns(per_row: Floats) -> list[Any]:
+            return np.split(layout.per_row(per_row), stacked)
+
+        parts: list[Any] = [own if len(layout.keys) > 1 else (own,) for own in labels]
+        names_columns = stacked > 1 or saved.is_wide or not saved.shape
+        keys = layout.keys[:-1] if names_columns else layout.keys
+        series = columns(rows.spread(np.arange(count)))[0]
+        groups = parts[: count // stacked]
+        by = [
+            (key, _column([own[k] for own in groups]).gather(series)) for k, key in enumerate(keys)
+        ]
+        y_names = (
+            [str(own[-1]) for own in parts[:: len(groups)]] if stacked > 1 else frame.names[1:]
+        )
+        ys = [pl.Series(own, nan_to_null=True) for own in columns(rows.y)]
+        weights = (
+            None
+            if rows.weights is None
+            else [pl.Series(own, nan_to_null=True) for own in columns(rows.weights)]
+        )
+        x = _positions(columns(np.resize(frame.x, len(rows.y)))[0], frame.axis)
+        first_rows = np.unique(series, return_index=True)[1]
+        selected = cls(
+            frame.names[0], x, list(zip(y_names, ys, strict=True)), weights, by, series, first_rows
+        )
+        numbered = replace(frame, layout=layout if count > 1 else SINGLE)
+        return Fit(fit._posterior, numbered, fit._workers), selected
+
+    def labelled(self, fit: Fit) -> Fit:
+        """The fit of these series, with their own labels in place of numbers."""
+        if not isinstance(fit._frame.layout, Long):
+            return fit
+        keys, columns = zip(*self.keys(np.arange(self.count)), strict=True)
+        labels = [pl.Series(column).to_list() for column in columns]
+        names = tuple(labels[0] if len(keys) == 1 else zip(*labels, strict=True))
+        layout = replace(fit._frame.layout, names=names, keys=keys, stacked=len(self.ys))
+        return Fit(fit._posterior, replace(fit._frame, layout=layout))
 
     @property
     def groups(self) -> int:
@@ -97,6 +149,20 @@ class Selected:
     def title(self, s: int) -> str:
         parts = [str(key[int(self.first_rows[s % self.groups])]) for _, key in self.by]
         return ", ".join(parts + ([self.ys[s // self.groups][0]] if len(self.ys) > 1 else []))
+
+
+def _column(labels: list[Any]) -> pl.Series:
+    plain = str, int, float, datetime.date, datetime.timedelta, type(None)
+    if len({type(own) for own in labels} - {type(None)}) > 1 or not isinstance(labels[0], plain):
+        labels = [None if own is None else str(own) for own in labels]
+    return pl.Series(labels)
+
+
+def _positions(numbers: Floats, axis: Axis) -> pl.Series:
+    x = pl.Series(axis.from_numbers(numbers), nan_to_null=True)
+    if axis.zoned:
+        return x.dt.replace_time_zone("UTC")
+    return x.dt.date() if axis.kind == "dates" and (x == x.dt.truncate("1d")).all() else x
 
 
 def _groups(keys: list[Named], rows: int) -> tuple[Integers, Integers]:

@@ -16,29 +16,25 @@ from batten.cli.series import Selected
 Columns = list[tuple[str, object]]
 
 
-def columns(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
+def columns(fit: Fit, selected: Selected, at: pl.Series | None, options: dict[str, Any]) -> Columns:
     if options["summary"]:
-        return _summary(fit, selected, options)
+        return _summary(fit, selected)
     if options["maximum"] is not None or options["minimum"] is not None:
         return _peaks(fit, selected, options)
     if options["roots"] is not None or options["extrema"] is not None:
         return _landmarks(fit, selected, options)
-    return _on_grid(fit, selected, options) if options["grid"] else _on_rows(fit, selected, options)
+    if at is not None:
+        return _at_points(fit, selected, [at], options)
+    if options["grid"]:
+        return _at_points(fit, selected, _grids(fit, selected, options["grid"]), options)
+    return _on_rows(fit, selected, options)
 
 
-def _summary(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
-    names = [
-        "n",
-        "lam",
-        "df",
-        "sigma",
-        "cutoff_period",
-        *(["phi"] if options["noise"] == "ar1" else []),
-    ]
-    return [
-        *selected.keys(np.arange(selected.count)),
-        *((name, np.atleast_1d(getattr(fit, name))) for name in names),
-    ]
+def _summary(fit: Fit, selected: Selected) -> Columns:
+    figures = {name: getattr(fit, name) for name in ("n", "lam", "df", "sigma", "cutoff_period")}
+    figures |= {name: fit._per_series(own) for name, own in fit._noise_facts().items()}
+    columns = ((name, np.atleast_1d(own)) for name, own in figures.items())
+    return [*selected.keys(np.arange(selected.count)), *columns]
 
 
 def _curve(
@@ -60,8 +56,7 @@ def _curve(
                 weights=weights,
             )
             yield from zip((f"{prefix}lower", f"{prefix}upper"), band, strict=True)
-    if options["varying_noise"]:
-        yield "noise", fit.noise(x)
+    yield from fit._extra_columns(x).items()
     if options["draws"]:
         yield from (
             (f"draw{i}", draw)
@@ -101,44 +96,38 @@ def _side_by_side(
 
 
 def _on_rows(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
-    results = [
-        *_curve(fit, None, options, _row_weights(selected, options)),
-        *([("outlier", fit.outliers)] if options["outliers"] else []),
-    ]
-    return [
-        *selected.by,
-        (selected.x_name, selected.x),
-        *_side_by_side(results, selected, True),
-    ]
+    results = list(_curve(fit, None, options, _row_weights(selected, options)))
+    return [*selected.by, (selected.x_name, selected.x), *_side_by_side(results, selected, True)]
 
 
-def _on_grid(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
-    """Each group's grid spans its own rows."""
-    x, size = selected.x, options["grid"]
-    rows = (
-        pl.DataFrame({"group": selected.group_of_row, "x": x})
-        .group_by("group")
-        .agg(low=pl.min("x"), high=pl.max("x"))
-    )
+def _grids(fit: Fit, selected: Selected, size: int) -> list[pl.Series]:
+    """One that spans each group's own rows, or just one if they all have the same span."""
+    rows = pl.DataFrame({"group": selected.group_of_row, "x": selected.x})
+    ends = rows.group_by("group").agg(low=pl.min("x"), high=pl.max("x"))
+    same = ends["low"].n_unique() == ends["high"].n_unique() == 1
+    grids = [fit.grid(size)] if same else [fit[g].grid(size) for g in range(selected.groups)]
+    every = _like(selected.x, np.concatenate(grids))
+    return [every.slice(first, size) for first in range(0, len(every), size)]
+
+
+def _at_points(
+    fit: Fit, selected: Selected, points: list[pl.Series], options: dict[str, Any]
+) -> Columns:
+    """The same number for each group. If only one set is given, they share it."""
     weights = _usual_weights(selected, options)
-    if weights.min() < 1 or weights.max() > 1:
+    if (weights != 1).any():
         remark("Between the rows, predictions are for a reading of the series' median weight.")
-    if rows["low"].n_unique() == rows["high"].n_unique() == len(set(weights)) == 1:
-        grids = [fit.grid(size)] * selected.groups
-        results = [(name, values.T) for name, values in _curve(fit, grids[0], options, weights[0])]
+    if len(points) == len(set(weights)) == 1:
+        results = [(name, own.T) for name, own in _curve(fit, points[0], options, weights[0])]
     else:
-        grids = [fit[g].grid(size) for g in range(selected.groups)]
         each = [
-            dict(_curve(fit[s], grids[s % selected.groups], options, weights[s]))
+            dict(_curve(fit[s], points[s % len(points)], options, weights[s]))
             for s in range(selected.count)
         ]
         results = [(name, np.array([own[name] for own in each])) for name in each[0]]
-    keys = selected.keys(np.arange(selected.groups).repeat(size))[: len(selected.by)]
-    return [
-        *keys,
-        (selected.x_name, _like(x, np.concatenate(grids))),
-        *_side_by_side(results, selected, False),
-    ]
+    keys = selected.keys(np.arange(selected.groups).repeat(len(points[0])))[: len(selected.by)]
+    x = pl.concat(points * (selected.groups // len(points)))
+    return [*keys, (selected.x_name, x), *_side_by_side(results, selected, False)]
 
 
 def _peaks(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:

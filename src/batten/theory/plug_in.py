@@ -1,13 +1,13 @@
 """The theory pointed at a real fit."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from batten._errors import InputError
-from batten._fitting.recipe import Recipe
+from batten._fitting.run import Request
+from batten._fitting.selectors import ByLam
 from batten._results.result import Result
 from batten._types import Floats
 from batten.theory.arguments import numbers_in
@@ -52,8 +52,8 @@ def stability(fit: Result, gamma: Any = None) -> Stability:
             "fit must be the result of spline, pspline or ridge for one series. Of many, pick "
             "one: fit[i]."
         )
-    data, estimate = fit._data, fit._estimate
-    if estimate.recipe.correlated:
+    fitted = fit._posterior.problem
+    if fitted.noise.correlation is not None:
         raise InputError(
             "The theory of reversal needs independent errors. Fit without noise='ar1'."
         )
@@ -61,10 +61,9 @@ def stability(fit: Result, gamma: Any = None) -> Stability:
         raise InputError(
             "This fit leaves no residuals from which to estimate sigma. Use a smoother one."
         )
-    rows = replace(estimate.rows, y=np.where(estimate.rows.used, estimate.fitted, np.nan))
-    problem = Problem.of(
-        replace(data, rows=rows), Recipe(estimate.recipe.model, None, math.inf), fit.sigma
-    )
+    rows = replace(fitted.rows, y=np.where(fitted.weighted.used, fit._posterior.fitted, np.nan))
+    request = Request(replace(fitted, rows=rows), ByLam(np.full(1, np.inf)))
+    problem = Problem.of(request, fit._frame, fit.sigma)
     gamma = np.linspace(0, 1, 101) if gamma is None else numbers_in("gamma", gamma, "[]", 0, 1)
     lam = float(problem.optimal_lam())
     return Stability(gamma, problem.reversal_probability(lam, gamma), lam, problem)

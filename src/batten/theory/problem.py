@@ -10,14 +10,14 @@ from scipy.special import expit
 
 from batten._errors import InputError
 from batten._fitting import faults
-from batten._fitting.estimate import Estimate
-from batten._fitting.recipe import Recipe
-from batten._fitting.spline_model import SplineModel
+from batten._fitting.curve_priors import SplinePrior, curve_prior
+from batten._fitting.run import Request, fit_all
 from batten._forking import cached_property
-from batten._inputs.data import Data
+from batten._inputs.frame import Frame
 from batten._inputs.numbers import as_numbers, number_in, one_of, positive, refuse, whole_number
-from batten._models.curves import prepare_pspline, prepare_spline
+from batten._models.curves import prepare
 from batten._models.ridge import prepare_ridge
+from batten._options import PSplineOptions, SplineOptions
 from batten._smoothers.smoother import refuse_dense
 from batten._types import Floats
 from batten.theory.arguments import log_of_lam, numbers_in, values_of
@@ -48,9 +48,8 @@ class Problem:
         derivative: Function | None = None,
     ) -> None:
         x = _design_points(x)
-        self._set_up(
-            *prepare_spline(x, values_of("f", f, x), order, weights=weights, lam=math.inf), sigma
-        )
+        given = {"order": order, "weights": weights, "lam": math.inf}
+        self._set_up(*prepare(SplineOptions, x, values_of("f", f, x), given), sigma)
         self._f, self._derivative = f, derivative
 
     @classmethod
@@ -69,19 +68,9 @@ class Problem:
         """The same for a P-spline, by default of 40 segments."""
         x = _design_points(x)
         segments = 40 if segments is None and np.ndim(knots) == 0 else segments
-        return cls.of(
-            *prepare_pspline(
-                x,
-                values_of("f", f, x),
-                segments,
-                degree,
-                order,
-                knots,
-                weights=weights,
-                lam=math.inf,
-            ),
-            sigma,
-        )
+        basis = {"segments": segments, "degree": degree, "order": order, "knots": knots}
+        given = basis | {"weights": weights, "lam": math.inf}
+        return cls.of(*prepare(PSplineOptions, x, values_of("f", f, x), given), sigma)
 
     @classmethod
     def ridge(
@@ -96,25 +85,26 @@ class Problem:
     ) -> Self:
         """The same for a ridge regression, whose truth is X @ coef."""
         features, coef = _regression(X, coef)
-        return cls.of(
-            *prepare_ridge(features, features @ coef, penalty, intercept, weights, lam=math.inf),
-            sigma,
-        )
+        given = {"weights": weights, "lam": math.inf}
+        return cls.of(*prepare_ridge(features, features @ coef, penalty, intercept, given), sigma)
 
     @classmethod
-    def of(cls, data: Data, recipe: Recipe, sigma: float) -> Self:
+    def of(cls, request: Request, frame: Frame, sigma: float) -> Self:
         """For internal use: from prepared data, whose y is the truth."""
         problem = cls.__new__(cls)
-        problem._set_up(data, recipe, sigma)
+        problem._set_up(request, frame, sigma)
         return problem
 
-    def _set_up(self, data: Data, recipe: Recipe, sigma: float) -> None:
-        self.sigma, self.rows, self.model = positive("sigma", sigma), data.rows, recipe.model
+    def _set_up(self, request: Request, frame: Frame, sigma: float) -> None:
+        self.sigma = positive("sigma", sigma)
         self._f = self._derivative = None
-        refuse_dense(len(data.rows.y), "rows")
-        estimate = Estimate.of(data.rows, recipe)
-        faults.report(data.rows, estimate, data.layout)
-        self._spectrum = spectrum = estimate.design.family.spectrum(estimate.design.smoother)
+        refuse_dense(len(request.problem.rows.y), "rows")
+        posterior = fit_all(request)
+        faults.report(posterior, frame.layout)
+        #: For internal use: the rows, prior and noise that are smoothed.
+        self.design = posterior.problem
+        rows = self.design.weighted
+        self._spectrum = spectrum = self.design.smoother.spectrum(0)
         self._null = len(spectrum.null_basis)
         if len(spectrum.basis) < 2:
             raise InputError(
@@ -124,7 +114,7 @@ class Problem:
         self._log_d = np.r_[np.full(self._null, -np.inf), spectrum.eigenvalues.log_d]
         #: Orthonormal columns, in the space of sqrt(weights) * y, smoothest first.
         self.basis = np.vstack([spectrum.null_basis, spectrum.basis]).T
-        self.n, self.truth = len(self.basis), data.rows.y[data.rows.used]
+        self.n, self.truth = len(self.basis), rows.y[rows.used]
         #: The true curve's components.
         self.theta = self.components(self.truth)
         unreachable = self.truth * spectrum.root_weights - self.basis @ self.theta
@@ -201,7 +191,7 @@ class Problem:
 
     @property
     def has_sobolev(self) -> bool:
-        return isinstance(self.model, SplineModel) and callable(self._f)
+        return isinstance(self.design.prior, SplinePrior) and callable(self._f)
 
     @property
     def interpolation_error(self) -> float:
@@ -217,7 +207,11 @@ class Problem:
             )
         curves = (self.basis / self._spectrum.root_weights[:, None]).T
         return Between(
-            self.rows.x[self.rows.used], self._f, self.model.order, curves, self._derivative
+            self.design.rows.x[self.design.rows.used],
+            self._f,
+            curve_prior(self.design).order,
+            curves,
+            self._derivative,
         )
 
     def _noise_in(self, y: Any) -> Floats:
@@ -352,7 +346,7 @@ class Problem:
         return self.reversal(lam).probability(gamma, exact)
 
     def __repr__(self) -> str:
-        return f"Problem({self.model}, n = {self.n:,}, sigma = {self.sigma:g})"
+        return f"Problem({self.design.prior}, n = {self.n:,}, sigma = {self.sigma:g})"
 
 
 def ridge_bound(X: Any, coef: Any, sigma: float = 1.0) -> float:

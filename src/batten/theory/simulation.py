@@ -1,16 +1,17 @@
 """Criteria compared on simulated data, through the same search as a real fit."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from batten._errors import InputError
-from batten._fitting.recipe import make_recipe
-from batten._fitting.run import estimate_all
+from batten._fitting import problem as fitting
+from batten._fitting.run import Request, fit_all
+from batten._inputs.layout import SINGLE
 from batten._inputs.numbers import positive, whole_number
-from batten._inputs.rows import Rows
+from batten._models.settings import read_selector
 from batten._progress import progress
 from batten._types import Floats
 from batten.theory.problem import Problem
@@ -78,26 +79,29 @@ def simulate(
     named = dict(criteria) if isinstance(criteria, Mapping) else {str(own): own for own in criteria}
     if not named:
         raise InputError("criteria is empty. Name at least one.")
-    recipes = [make_recipe(problem.model, criterion=criterion) for criterion in named.values()]
+    settings = ({"criterion": criterion, "shared": False} for criterion in named.values())
+    selectors = [read_selector(own, problem.design, SINGLE) for own in settings]
     y = problem.sample(whole_number("replicates", replicates, 1, MAX_VALUES // problem.n), seed)
     kappa, results = positive("kappa", kappa), np.full((4, len(named), replicates), np.nan)
     at_once = max(_VALUES_AT_ONCE // problem.n, 1)
     with progress(replicates * len(named), "fits") as advance:
         for first in range(0, replicates, at_once):
             part = slice(first, first + at_once)
-            rows, (lam, df, prediction, sobolev) = _rows_of(problem, y[part]), results[:, :, part]
-            for i, recipe in enumerate(recipes):
-                estimate = estimate_all(rows, recipe)
-                lam[i], df[i] = np.exp(estimate.log_lam), estimate.df
-                advance(rows.count)
+            replicated = _with_data(problem.design, y[part])
+            lam, df, prediction, sobolev = results[:, :, part]
+            for i, selector in enumerate(selectors):
+                posterior = fit_all(Request(replicated, selector))
+                lam[i], df[i] = np.exp(posterior.log_lam), posterior.df
+                advance(len(posterior.df))
             prediction[:] = problem.inefficiency(lam, y=y[part])
             if problem.has_sobolev:
                 sobolev[:] = problem.inefficiency(lam, "sobolev", kappa=kappa, y=y[part])
     return Simulation(y, {name: Outcome(*results[:, i]) for i, name in enumerate(named)})
 
 
-def _rows_of(problem: Problem, y: Floats) -> Rows:
-    design = problem.rows
-    padded = np.full((len(y), len(design.y)), np.nan)
-    padded[:, design.used] = y
-    return Rows.on(design.x, padded, np.tile(design.weights, len(y)))
+def _with_data(design: fitting.Problem, y: Floats) -> fitting.Problem:
+    """A series for each row of y."""
+    copies = design.take(np.zeros(len(y), np.int64))
+    padded = np.full((len(y), len(design.rows.y)), np.nan)
+    padded[:, design.weighted.used] = y
+    return replace(copies, rows=replace(copies.rows, y=padded.reshape(-1)))

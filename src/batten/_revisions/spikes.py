@@ -6,13 +6,15 @@ a feature: the edge of a step, or a narrow peak. Errors are always those of pred
 row itself, which interpolation cannot shrink.
 """
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from batten._fitting.estimate import Estimate
-from batten._inputs.rows import Rows
+from batten._fitting.posterior import Posterior, solve
+from batten._fitting.problem import Problem
+from batten._fitting.settle import Revision
+from batten._inputs.frame import Frame
 from batten._types import Flags, Floats
 
 # Fewer rows than this in a row can be a spike.
@@ -30,7 +32,21 @@ _STRETCH, _CLEARLY_LOUDER = 30, 3
 _NORMAL_MEDIAN, _NORMAL_QUARTILE, _NORMAL_STEP = 0.6745, 0.3186, 0.55
 
 
-def resist_outliers(rows: Rows, fit: Callable[[Rows], Estimate]) -> Estimate:
+class SetSpikesAside(Revision):
+    turns = 2
+
+    def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
+        return _resist(posterior), np.ones(posterior.rows.count, bool)
+
+
+def configure(
+    problem: Problem, settings: dict[str, Any], frame: Frame
+) -> tuple[Problem, list[Revision]]:
+    return problem.with_noise(trust=np.ones(len(problem.rows.y))), [SetSpikesAside()]
+
+
+def _resist(posterior: Posterior) -> Problem:
+    rows = posterior.problem.with_noise(trust=None).weighted
     weights, ordered = rows.used_weights, rows.in_order()
     trust = np.ones(len(weights))
     with np.errstate(all="ignore"):
@@ -42,7 +58,7 @@ def resist_outliers(rows: Rows, fit: Callable[[Rows], Estimate]) -> Estimate:
         for done in range(_MOST_ROUNDS):
             for s, series in unsettled.items():
                 trust[ordered[s]] = series.trust
-            estimate = fit(rows.weighted(weights * trust))
+            estimate = solve(posterior.problem.with_noise(trust=trust.copy()), posterior.selector)
             errors, spreads = predicted_errors(estimate, weights, trust)
             soft = (estimate.n < _WELL_RESOLVED * estimate.df) & (done < _SOFT_ROUNDS)
             unsettled = {
@@ -52,18 +68,17 @@ def resist_outliers(rows: Rows, fit: Callable[[Rows], Estimate]) -> Estimate:
             }
             if not unsettled:
                 break
-    estimate.outliers = trust == 0
-    return estimate
+    return estimate.problem
 
 
 def predicted_errors(
-    estimate: Estimate, weights: Floats, trust: Floats | float = 1.0
+    estimate: Posterior, weights: Floats, trust: Floats | float = 1.0
 ) -> tuple[Floats, Floats]:
     """Each row's weighted error as predicted without it, and its standard deviation over sigma.
 
     The fit had these weights times `trust`.
     """
-    variance = estimate.error_variances() * weights
+    variance = estimate.curves.deviation(estimate.rows.points, 0) ** 2 * weights
     slack = np.maximum(1 - variance * trust, 1e-5)  # Less would magnify rounding.
     errors = (estimate.rows.y - estimate.fitted) * np.sqrt(weights) / slack
     return errors, np.sqrt(1 + variance / slack)

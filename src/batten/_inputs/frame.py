@@ -1,0 +1,28 @@
+"""How the caller framed their data, so that answers go back in the same terms."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from batten._inputs.axis import Axis
+from batten._inputs.layout import Layout
+from batten._inputs.rows import Rows
+from batten._types import Floats, Integers
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Frame:
+    x: Floats  # laid out as the rows' x is, but never folded into a cycle
+    axis: Axis
+    layout: Layout
+    names: tuple[str, str]
+    columns: tuple[Hashable, ...] | None = None  # the names of a regression's predictors
+
+    def select(self, key: Any, rows: Rows) -> tuple[Integers, "Frame"]:
+        """The series that an index picks, and their frame."""
+        series, layout = self.layout.select(key)
+        x = self.x if rows.shares_x else self.x[rows.take(series)[1]]
+        x_name, y_name = self.names
+        if self.layout.is_wide and not layout.shape:
+            y_name = str(self.layout.label(series[0]))
+        return series, replace(self, x=x, layout=layout, names=(x_name, y_name))

@@ -1,0 +1,167 @@
+"""Every option of a fit, declared once. Python, the command, xarray and scikit-learn read this.
+
+It loads no numerics, so that `batten --help` stays quick.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal, TypedDict
+
+MAX_ORDER, MAX_DEGREE, MAX_SEGMENTS = 6, 12, 2_000
+TIME_UNITS = (
+    *("nanosecond", "microsecond", "millisecond", "second"),
+    *("minute", "hour", "day", "week", "year"),
+)
+
+
+@dataclass(frozen=True)
+class Option:
+    """A "length" is a distance along x. An "other" is checked where it is used."""
+
+    help: str
+    kind: Literal["flag", "whole", "number", "length", "choice", "other"] = "other"
+    default: Any = None
+    limits: tuple[float, float] = (0, math.inf)
+    ends: str = "[]"  # which of the limits are allowed themselves
+    choices: tuple[str, ...] = ()  # of an "other", all that the command can give
+    metavar: str | None = None
+    typed_as: type = str  # how the command reads an "other"
+    other_spellings: tuple[str, ...] = ()  # that the command accepts
+    per_call: bool = False  # whether it is about one call's arrays, so that interfaces supply it
+    # The module of `_revisions` that acts on it whenever it is not the default.
+    revision: str | None = None
+
+
+def _flag(text: str, revision: str | None = None) -> Option:
+    return Option(text, "flag", default=False, revision=revision)
+
+
+class CommonOptions(TypedDict, total=False):
+    weights: Annotated[Any, Option("Inverse variances. 0 leaves a row out.", per_call=True)]
+    criterion: Annotated[
+        Any,
+        Option(
+            "How to choose the smoothness: auto (the default), gcv, robust-gcv, modified-gcv, "
+            "reml, aicc, loocv or bagged-cv; or one with its numbers: batten.Cp(0.1) in "
+            "Python, and cp:0.1, robust-gcv:0.3 and so on in the command.",
+            metavar="NAME",
+        ),
+    ]
+    lam: Annotated[
+        Any,
+        Option("Instead, the multiplier of the penalty, from 0 to infinity.", typed_as=float),
+    ]
+    df: Annotated[
+        float | None, Option("Instead, the effective degrees of freedom.", "number", ends="[)")
+    ]
+    shared: Annotated[bool, _flag("Choose one lam for all the series.")]
+
+
+class RidgeOptions(CommonOptions, total=False):
+    standardise: Annotated[
+        bool,
+        Option(
+            "Penalise each predictor in units of its spread.",
+            "flag",
+            False,
+            other_spellings=("standardize",),
+        ),
+    ]
+
+
+class SplineOptions(CommonOptions, total=False):
+    """Revisions take their turns in the order of their options."""
+
+    cutoff_period: Annotated[
+        Any, Option("Instead, the period of the wave that the fit halves.", "length", metavar="P")
+    ]
+    order: Annotated[
+        int,
+        Option(
+            "The penalised derivative, from 1 to 6. It should be above any derivative wanted.",
+            "whole",
+            default=2,
+            limits=(1, MAX_ORDER),
+            metavar="M",
+        ),
+    ]
+    period: Annotated[
+        Any, Option("Make the curve periodic. x may come from any cycle.", "length", metavar="P")
+    ]
+    outliers: Annotated[bool, _flag("Set spikes aside, and say which.", "spikes")]
+    varying_noise: Annotated[
+        bool, _flag("Let the size of the noise change along x.", "noise_profile")
+    ]
+    noise: Annotated[
+        Literal["independent", "ar1"],
+        Option(
+            "ar1 allows for errors that are correlated along x.",
+            "choice",
+            default="independent",
+            choices=("independent", "ar1"),
+            revision="autocorrelation",
+        ),
+    ]
+    phi: Annotated[
+        float | None,
+        Option(
+            "Their correlation one median gap apart. It is estimated unless given.",
+            "number",
+            limits=(0, 1),
+            ends="[)",
+            revision="autocorrelation",
+        ),
+    ]
+    time_unit: Annotated[
+        str,
+        Option(
+            "For dates and durations, the unit of derivatives, integrals and periods.",
+            "choice",
+            default="day",
+            choices=TIME_UNITS,
+            metavar="UNIT",
+        ),
+    ]
+    axis: Annotated[int, Option("The axis of y that runs along x.", default=0, per_call=True)]
+    by: Annotated[
+        Any,
+        Option(
+            "A column of labels, or several, that splits a long table into series.", per_call=True
+        ),
+    ]
+    data: Annotated[
+        Any, Option("A table. x, y, weights and by may then name its columns.", per_call=True)
+    ]
+    workers: Annotated[
+        int | None,
+        Option("The most threads to use.", "whole", limits=(1, math.inf), metavar="N"),
+    ]
+
+
+class PSplineOptions(SplineOptions, total=False):
+    segments: Annotated[
+        int | None,
+        Option(
+            "How many pieces a P-spline has. By default 40, doubled until they do not limit it.",
+            "whole",
+            limits=(1, MAX_SEGMENTS),
+            metavar="N",
+        ),
+    ]
+    degree: Annotated[
+        int, Option("The degree of its pieces.", "whole", default=3, limits=(0, MAX_DEGREE))
+    ]
+    knots: Annotated[
+        Any,
+        Option(
+            "Where they meet: even, quantile, or in Python at given positions.",
+            choices=("even", "quantile"),
+        ),
+    ]
+
+
+@cache
+def declared(options: type) -> dict[str, Option]:
+    """Those of one of the classes above, by name."""
+    return {name: hint.__metadata__[0] for name, hint in options.__annotations__.items()}

@@ -1,0 +1,260 @@
+"""The questions about shape that can be put to any curve."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from batten._errors import InputError
+from batten._forking import cached_property
+from batten._inputs.numbers import number_in, whole_number
+from batten._inputs.points import Points
+from batten._results import bands
+from batten._results.framed import Framed, within_workers
+from batten._results.landmarks import find_landmarks
+from batten._results.peaks import Peak, checked_range, find_peak
+from batten._results.points import MAX_VALUES, finite_numbers, read_points
+from batten._results.random_curve import RandomCurve
+from batten._smoothers.pieces import Pieces
+from batten._types import Floats
+
+
+class Curve(Framed, ABC):
+    """One curve or many, with their uncertainty. Call it to evaluate it.
+
+    Wherever x may be left out, the result is at the fitted rows, laid out like `fitted`.
+    """
+
+    @property
+    @abstractmethod
+    def _random(self) -> RandomCurve: ...
+
+    @abstractmethod
+    def __getitem__(self, key: Any) -> Self:
+        """Some of the series, by index or by label."""
+
+    @property
+    def order(self) -> int:
+        """The penalised derivative."""
+        return self._random.order
+
+    @property
+    def x(self) -> Any:
+        """The fitted x: the column that the series share, or else one for each row."""
+        frame = self._frame
+        if frame.layout.is_long:
+            every_x = np.resize(frame.x, len(self._posterior.rows.y))
+            return self._per_row(frame.axis.from_numbers(every_x))
+        return frame.axis.from_numbers(frame.x)
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """Of x and y, for plots."""
+        return self._frame.names
+
+    def grid(self, count: int) -> Any:
+        """Evenly spaced x from the first to the last."""
+        count, x = whole_number("count", count, 2, MAX_VALUES), self._frame.x
+        x = x[np.isfinite(x)] if np.isfinite(x).any() else np.full(1, np.nan)
+        return self._frame.axis.from_numbers(np.linspace(x.min(), x.max(), count))
+
+    @property
+    def knots(self) -> Any:
+        """Where one series' polynomial pieces meet."""
+        return self._frame.axis.from_numbers(self._one_series("knots").breaks)
+
+    @property
+    def segments(self) -> Any:
+        """How many pieces there are. A P-spline's lam means the same only on the same pieces."""
+        return self._frame.layout.per_series(np.maximum(np.diff(self._pieces.bounds) - 1, 0))
+
+    def __call__(self, x: Any = None, derivative: int = 0) -> Any:
+        """The curve, or a derivative of it.
+
+        Beyond the data it is a polynomial of degree order - 1.
+        """
+        derivative = whole_number("derivative", derivative, 0)
+        if isinstance(x, float) and self._is_plain and abs(x) < math.inf:
+            return self._pieces.at_one(x, derivative)
+        return self._answer(x, lambda points: self._pieces(points, derivative))
+
+    def se(self, x: Any = None, derivative: int = 0) -> Any:
+        """Wahba's Bayesian standard error, which allows for bias on average along x."""
+        derivative = self._uncertain(derivative)
+        return self._answer(x, lambda points: self._random.standard_errors(points, derivative))
+
+    def interval(
+        self, x: Any = None, derivative: int = 0, level: float = 0.95, simultaneous: bool = False
+    ) -> tuple[Any, Any]:
+        """(lower, upper) for the curve at each x, or for the whole of it if `simultaneous`."""
+        return self._band(x, derivative, level, simultaneous)
+
+    @within_workers
+    def _band(
+        self,
+        x: Any,
+        derivative: int,
+        level: float,
+        simultaneous: bool,
+        noise: Callable[[Points], Floats] | None = None,
+    ) -> tuple[Any, Any]:
+        derivative, level = self._uncertain(derivative), number_in("level", level, "()", 0, 1)
+        points, lay_out = read_points(self._posterior.rows, self._frame, x)
+        curve = self._random.less_biased(derivative) if simultaneous else self._random
+        if simultaneous:
+            multiple = bands.simultaneous_multiple(level, curve, derivative)
+        else:
+            multiple = bands.pointwise_multiple(level, curve)
+        centre, errors = curve.pieces(points, derivative), curve.standard_errors(points, derivative)
+        if noise is not None:
+            errors = np.hypot(errors, noise(points))
+        errors *= points.spread(multiple)
+        return lay_out(centre - errors), lay_out(centre + errors)
+
+    @within_workers
+    def sample(
+        self, x: Any = None, count: int = 1, derivative: int = 0, seed: Any = None
+    ) -> Floats:
+        """Curves drawn from the posterior at this lam and sigma, along a new first axis."""
+        derivative, count = self._uncertain(derivative), whole_number("count", count, 1)
+        points, lay_out = read_points(self._posterior.rows, self._frame, x, count)
+        draws = bands.draws(self._random, points, derivative, count, seed)
+        return np.array([np.asarray(lay_out(draw)) for draw in draws])
+
+    @within_workers
+    def integral(self, a: Any, b: Any) -> Any:
+        """The integral of the curve from a to b, which may be arrays."""
+        ends = [finite_numbers(self._frame, name, end) for name, end in (("a", a), ("b", b))]
+        if len({end.shape for end in ends if end.ndim}) > 1:
+            raise InputError(
+                f"a and b must have the same shape, but they have {ends[0].shape} and "
+                f"{ends[1].shape}."
+            )
+        both, count = np.array(np.broadcast_arrays(*ends)), self._posterior.rows.count
+        values = self._pieces.integral(Points.for_all(both.ravel(), count)).reshape(count, 2, -1)
+        areas = values[:, 1] - values[:, 0]
+        areas[self._random.failed] = np.nan
+        return self._frame.layout.per_point(areas.ravel(), both.shape[1:], b if np.ndim(b) else a)
+
+    def roots(self, derivative: int = 0, level: float = 0.95, *, value: float = 0.0) -> Any:
+        """Where the curve, or a derivative, crosses `value` within the data, as `Landmarks`.
+
+        For many series, a dictionary of them by label.
+        """
+        derivative = whole_number("derivative", derivative, 0)
+        value = number_in("value", value, "()", -math.inf, math.inf)
+        return self._landmarks(derivative, derivative, value, level)
+
+    def extrema(self, derivative: int = 0, level: float = 0.95) -> Any:
+        """The local maxima and minima of the curve, or of a derivative, laid out as `roots` are."""
+        derivative = whole_number("derivative", derivative, 0)
+        return self._landmarks(derivative + 1, derivative, 0.0, level)
+
+    def maximum(self, derivative: int = 0, level: float = 0.95, *, between: Any = None) -> Peak:
+        """The greatest value of the curve or a derivative, within the data or `between` two x.
+
+        It may be at an end of that range. The interval for its place comes from the posterior.
+        """
+        return self._peak(derivative, 1.0, between, level)
+
+    def minimum(self, derivative: int = 0, level: float = 0.95, *, between: Any = None) -> Peak:
+        """The least value, as `maximum` gives the greatest."""
+        return self._peak(derivative, -1.0, between, level)
+
+    def to_scipy(self) -> Any:
+        """One series as a `scipy.interpolate.PPoly`. Dates become `time_unit`s since 1970."""
+        return self._one_series("to_scipy()").to_scipy(self._frame.axis.offset)
+
+    def plot(
+        self,
+        derivative: int | list[int] = 0,
+        *,
+        ax: Any = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+    ) -> Any:
+        """The data, the curve and its band. Several derivatives or series get a panel each."""
+        from batten import plots
+
+        return plots.curves(self, derivative, ax, level, simultaneous)
+
+    def _dots(self) -> tuple[Any, Any] | None:
+        """The y to plot at each fitted x, and which were set aside; None if it has no data."""
+        return None
+
+    def __iter__(self) -> Iterator[Self]:
+        if not self.shape:
+            raise TypeError(
+                "This fit has only one series. Call it to evaluate it, or read .fitted."
+            )
+        return (
+            self[key] for key in (self.labels if len(self.shape) == 1 else range(self.shape[0]))
+        )
+
+    @cached_property
+    @within_workers
+    def _pieces(self) -> Pieces:
+        return self._random.pieces
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return not self.shape and self._frame.axis.is_identity and not self._random.failed[0]
+
+    @within_workers
+    def _answer(self, x: Any, ask: Callable[[Points], Floats]) -> Any:
+        points, lay_out = read_points(self._posterior.rows, self._frame, x)
+        return lay_out(self._blank_failures(ask(points), points))
+
+    def _blank_failures(self, values: Floats, points: Points) -> Floats:
+        if np.count_nonzero(failed := self._random.failed):
+            values[points.spread(failed)] = np.nan
+        return values
+
+    def _uncertain(self, derivative: int) -> int:
+        """A derivative that has a standard error."""
+        derivative = whole_number("derivative", derivative, 0)
+        if derivative >= self.order:
+            raise InputError(bands.needs_order(derivative, self.order))
+        return derivative
+
+    def _one_series(self, what: str) -> Pieces:
+        if self.shape:
+            raise InputError(
+                f"{what} is for one series, but this fit has many. Pick one first: "
+                f"fit[{self._frame.layout.label(0)!r}]."
+            )
+        if self._random.failed[0]:
+            raise InputError(f"This series has no fit. {self.failures[()]}")
+        return self._pieces
+
+    def _each(self) -> Iterator[tuple[int, RandomCurve]]:
+        """The series that have a fit."""
+        for s in np.flatnonzero(~self._random.failed).tolist():
+            yield s, self._random.take(np.array([s])) if self.shape else self._random
+
+    @within_workers
+    def _peak(self, derivative: int, sign: float, between: Any, level: float) -> Peak:
+        derivative = whole_number("derivative", derivative, 0)
+        level = number_in("level", level, "()", 0, 1)
+        frame, found = self._frame, np.full((4, self._posterior.rows.count), np.nan)
+        ends = None if between is None else checked_range(finite_numbers(frame, "between", between))
+        for s, curve in self._each():
+            found[:, s] = find_peak(curve, derivative, sign, ends, level)
+        x, lower, upper = map(frame.axis.from_numbers, found[[0, 2, 3]])
+        columns = x, found[1], lower, upper
+        return Peak(*(frame.layout.per_series(own) if self.shape else own[0] for own in columns))
+
+    @within_workers
+    def _landmarks(self, crossing: int, reported: int, value: float, level: float) -> Any:
+        level, frame = number_in("level", level, "()", 0, 1), self._frame
+        if not self.shape:
+            self._one_series("Finding roots")
+            return find_landmarks(self._random, frame.axis, crossing, reported, value, level)
+        return {
+            frame.layout.label(s): find_landmarks(
+                curve, frame.axis, crossing, reported, value, level
+            )
+            for s, curve in self._each()
+        }

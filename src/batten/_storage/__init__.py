@@ -1,0 +1,1 @@
+"""Fits as plain arrays and JSON: for files, and for pickles."""

@@ -1,0 +1,125 @@
+"""Putting a command's questions to a fitted curve, whether it is new or was saved."""
+
+import os
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from batten._errors import InputError
+from batten._results.fit import Fit
+from batten._tables.format import Format
+from batten._tables.times import positions, typed_like
+from batten._tables.write import frame_of
+from batten.cli import tabulate
+from batten.cli.common import (
+    at_most_one,
+    check_outputs,
+    open_other,
+    remark,
+    write_result,
+    writing,
+)
+from batten.cli.flags import MAX_GRID
+from batten.cli.series import Selected
+
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
+_TURNS = ("extrema", "maximum", "minimum")
+
+
+def check_questions(options: dict[str, Any], source: BinaryIO) -> None:
+    at_most_one(options, "summary", "grid", "at", "roots", *_TURNS)
+    for path in filter(None, (options["plot"], options["diagnostics"])):
+        if path.suffix.lower() not in _PICTURES:
+            raise InputError(
+                f"Cannot tell what kind of picture {path} is. End its name in one of "
+                f"{', '.join(_PICTURES)}."
+            )
+    if options["between"] and options["maximum"] is None and options["minimum"] is None:
+        raise InputError("--between is the range for --maximum or --minimum. Pass one of them.")
+    check_outputs(source, options)
+
+
+def highest_derivative(options: dict[str, Any]) -> int:
+    """That needs a standard error."""
+    turns = [options[name] + 1 for name in _TURNS if options[name] is not None]
+    return int(max(options["derivative"], options["roots"] or 0, *turns))
+
+
+def check_size(selected: Selected, options: dict[str, Any]) -> None:
+    if (options["grid"] or 0) * selected.count > 10 * MAX_GRID:
+        raise InputError(
+            f"--grid is limited to {10 * MAX_GRID:,} points over all the series, and there are "
+            f"{selected.count:,} series. Lower it."
+        )
+    if options["diagnostics"] and selected.count > 1:
+        raise InputError(
+            f"--diagnostics is for one series, but there are {selected.count:,}. Use --plot, or "
+            "pick one."
+        )
+
+
+def read_at(selected: Selected, options: dict[str, Any]) -> pl.Series | None:
+    parts = [_read_one_at(text, selected, options) for text in options["at"]]
+    frames = [part.to_frame("x") for part in parts]
+    return pl.concat(frames, how="vertical_relaxed").to_series().alias("") if parts else None
+
+
+def _read_one_at(text: str, selected: Selected, options: dict[str, Any]) -> pl.Series:
+    path, column = (text, "") if os.path.exists(text) else text.rpartition(":")[::2]
+    if text != "-" and not os.path.exists(path):
+        values = [value.strip() for value in text.split(",")]
+        form = Format(date_order=options["date_order"])
+        return typed_like(selected.x, "--at", values, form, "or the name of a file that exists")
+    table = open_other(path or text, options, [column] if column else [])
+    if not column:
+        candidates = table.names.matches(selected.x_name) or table.others(table.textual)
+        if len(candidates) != 1:
+            raise InputError(
+                f"Say which column of {text} holds x, as in --at {text}:1. {table.names.describe()}"
+            )
+    x = positions(table, table.names.find(column) if column else candidates[0])
+    if x.dtype.is_numeric() != selected.x.dtype.is_numeric():
+        kind = "numbers" if selected.x.dtype.is_numeric() else "times"
+        raise InputError(f"--at {text} must hold {kind}, as the fitted x did. Name another column.")
+    return x
+
+
+def answer(
+    fit: Fit, selected: Selected, at: pl.Series | None, options: dict[str, Any]
+) -> Callable[[], None]:
+    """A function that writes the answers. Any fault in the questions is raised before that."""
+    if options["derivative"] >= fit.order:
+        remark(
+            f"Derivatives from {fit.order} up have no standard error at this order. For "
+            "derivative K, use --order K + 1."
+        )
+    frame = frame_of(tabulate.columns(fit, selected, at, options))
+    if options["plot"] or options["diagnostics"]:
+        _draw(fit, selected, options)
+    return partial(write_result, frame, options["output"])
+
+
+def _draw(fit: Fit, selected: Selected, options: dict[str, Any]) -> None:
+    os.environ.pop("MPLBACKEND", None)  # It may name one that only a notebook has.
+    import matplotlib
+
+    matplotlib.use("agg")
+    from batten import plots
+
+    def save(figure: Any, path: Path) -> None:
+        with writing(path) as file, warnings.catch_warnings(action="ignore", category=UserWarning):
+            figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
+
+    if options["plot"]:
+        titles = [selected.title(s) for s in range(min(selected.count, plots.MAX_SERIES))]
+        highest = max(options[name] or 0 for name in ("derivative", "roots", *_TURNS))
+        simultaneous = options["interval"] == "simultaneous"
+        axes = plots.curves(fit, range(highest + 1), None, options["level"], simultaneous, titles)
+        save(np.ravel(axes)[0].figure, options["plot"])
+    if options["diagnostics"]:
+        save(fit.plot_diagnostics(), options["diagnostics"])
