@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from dense import gap
+from dense import cubic_spectrum, gap
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import Exact
 from scipy import integrate, stats
@@ -226,3 +226,22 @@ def test_sobolev_risk_does_not_depend_on_the_origin_of_x():
     assert moved.sobolev_risk(1e-3) == pytest.approx(
         theory.Problem(x, lambda t: np.sin(6 * t), 0.1).sobolev_risk(1e-3), rel=1e-4
     )
+
+
+def test_stability_is_the_chance_of_reversal_around_the_fitted_curve(rng):
+    x = np.linspace(0, 1, 30)
+    fit = batten.spline(x, np.sin(5 * x) + rng.normal(0, 0.5, 30))
+    stability = theory.stability(fit, gamma=[1.0, 0.5])
+    d, vectors = cubic_spectrum(x)
+    signal, lams = fit.fitted @ vectors / fit.sigma, np.geomspace(1e-6, 10, 4000)
+    kept = 1 / (1 + np.outer(lams, d))
+    risks = ((1 - kept) ** 2 * signal**2 + kept**2).sum(1)
+    assert stability.lam == pytest.approx(lams[risks.argmin()], rel=0.005)
+    a = kept[risks.argmin()]
+    typical = np.average(a, weights=d**-2.0)
+    squares = (signal + rng.standard_normal((100_000, len(d)))) ** 2
+    for gamma, chance in zip(stability.gamma, stability.probability, strict=True):
+        bends = (gamma * squares + 1 - gamma) @ (6 * a * (1 - a) ** 2 * (a - typical))
+        reversed_ = bends + 2 * (a * (1 - a)) @ (3 * typical - 2 * a) < 0
+        assert chance == pytest.approx(reversed_.mean(), abs=0.02)
+    assert stability.probability[0] > 0.05
