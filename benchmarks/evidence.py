@@ -6,27 +6,12 @@ import sys
 from collections import defaultdict
 
 import numpy as np
-from scipy import signal, special
+from scipy import signal
 
 import batten
+from benchmarks.curves import HELD_OUT, LOCAL, SMOOTH, bump
 from benchmarks.harness import rms
 
-
-def bump(x, centre, width):
-    return np.exp(-(((x - centre) / width) ** 2))
-
-
-CURVES = {
-    "arch": lambda x: np.sin(2.5 * x),
-    "growth": lambda x: np.exp(2 * x),
-    "sigmoid": lambda x: special.expit(14 * (x - 0.6)),
-    "damped": lambda x: np.cos(16 * x) * np.exp(-2.5 * x),
-    "two bumps": lambda x: bump(x, 0.3, 0.12) + 0.6 * bump(x, 0.72, 0.07),
-    "chirp": lambda x: np.sin(17 * x * x),
-    "saturation": lambda x: x / (0.12 + x),
-    "Runge": lambda x: 1 / (1 + 60 * (x - 0.45) ** 2),
-    "ripple": lambda x: x + 0.12 * np.sin(21 * x),
-}
 RULES = ["gcv", "modified-gcv", "aicc", "reml", "robust-gcv", "auto"]
 
 
@@ -77,7 +62,7 @@ def criteria():
     """The default against its rivals, on 36,000 cubic fits, and 3,600 of fast sines."""
     rng, smooth, fast = np.random.default_rng(1), defaultdict(list), defaultdict(list)
     for f, n, kind, noise in itertools.product(
-        CURVES.values(), (20, 40, 80, 150, 250), ("even", "random"), (0.02, 0.1, 0.3, 1)
+        SMOOTH.values(), (20, 40, 80, 150, 250), ("even", "random"), (0.02, 0.1, 0.3, 1)
     ):
         x = design(kind, n, rng)
         for rule, own in inefficiencies(
@@ -138,7 +123,7 @@ def ridge():
     table(["X", "noise", "default", "GCV", "the spline's default"], rows)
 
 
-def coverage():
+def coverage(**options):
     """How often 95% bands cover the truth, with the default lam: the mean over cases, and the
     worst curve.
     """
@@ -146,11 +131,12 @@ def coverage():
     found = defaultdict(lambda: defaultdict(list))
     grid = np.linspace(0, 1, 150)
     for (name, f), n, kind, noise, order in itertools.product(
-        CURVES.items(), (50, 200, 1000), ("even", "random"), (0.1, 0.4), (2, 3)
+        SMOOTH.items(), (50, 200, 1000), ("even", "random"), (0.1, 0.4), (2, 3)
     ):
         x = design(kind, n, rng)
         at, sigma = x[0] + np.ptp(x) * grid, noise * f(x).std()
-        fit = batten.spline(x, f(x)[:, None] + sigma * rng.standard_normal((n, 200)), order=order)
+        y = f(x)[:, None] + sigma * rng.standard_normal((n, 200))
+        fit = batten.spline(x, y, order=order, **options)
         for k, truth in enumerate([f(at)[:, None], slope_of(f, at)[:, None]]):
             for whole in False, True:
                 lower, upper = fit.interval(at, k, simultaneous=whole)
@@ -169,6 +155,62 @@ def coverage():
         worst = min(means, key=means.get)
         rows.append([*key, f"{np.mean(list(means.values())):.1%}", f"{means[worst]:.1%} ({worst})"])
     table(["order", "band", "of", "coverage", "worst curve"], rows)
+
+
+def adaptive_coverage():
+    """The same, with adaptive=True."""
+    coverage(adaptive=True)
+
+
+def adaptive():
+    """Mean squared error over the noise's variance, in 20 samples of 1,024 even x.
+
+    The noise is a seventh of the curve's standard deviation. The best lam is each sample's own.
+    """
+    rng, x, rows = np.random.default_rng(6), (np.arange(1024) + 0.5) / 1024, []
+    for group, curves in ("local", LOCAL), ("held out", HELD_OUT), ("smooth", SMOOTH):
+        found = {}
+        for name, f in curves.items():
+            truth = 7 * f(x)[:, None] / f(x).std()
+            y = truth + rng.standard_normal((len(x), 20))
+            tried = [{"adaptive": True}, {}, *({"lam": lam} for lam in np.geomspace(1e-13, 1, 60))]
+            errors = [((batten.spline(x, y, **own).fitted - truth) ** 2).mean(0) for own in tried]
+            found[name] = np.mean([*errors[:2], np.min(errors[1:], axis=0)], axis=1)
+        found[f"**{group}: geometric mean**"] = np.exp(np.log(list(found.values())).mean(0))
+        rows += [[name, *(f"{error:.4f}" for error in own)] for name, own in found.items()]
+    table(["curve", "adaptive", "default", "best lam"], rows)
+
+
+def few_points():
+    """Mean squared error over the least for any df, on the smooth curves at four noise levels."""
+    rng, rows = np.random.default_rng(7), []
+    for n in 5, 6, 8, 9, 10, 15:
+        x, ratios = np.linspace(0, 1, n), []
+        for f, noise in itertools.product(SMOOTH.values(), (0.1, 0.3, 1, 2)):
+            truth = f(x)[:, None]
+            y = truth + noise * truth.std() * rng.standard_normal((n, 200))
+            tried = [{}, {"criterion": "gcv"}, *({"df": df} for df in np.linspace(2, n, 20))]
+            errors = [((batten.spline(x, y, **own).fitted - truth) ** 2).mean(0) for own in tried]
+            ratios.append(errors[:2] / np.min(errors, axis=0))
+        rows.append([f"{n}", *np.exp(np.log(ratios).mean((0, 2)))])
+    table(["n", "default", "GCV"], rows)
+
+
+def correlated_coverage():
+    """How often pointwise 95% bands cover the smooth curves, with noise="ar1"."""
+    rng, rows = np.random.default_rng(8), []
+    for n, phi, nugget in itertools.product((200, 1000), (0.4, 0.8), (0, 0.5)):
+        x, covered = np.linspace(0, 1, n), {}
+        for name, f in SMOOTH.items():
+            truth, own = f(x)[:, None], rng.standard_normal((n, 100))
+            noise = (1 - nugget) ** 0.5 * autoregressive(rng, phi, n, 100) + nugget**0.5 * own
+            lower, upper = batten.spline(
+                x, truth + 0.3 * truth.std() * noise, noise="ar1"
+            ).interval()
+            covered[name] = ((lower <= truth) & (truth <= upper)).mean()
+        worst, mean = min(covered, key=covered.get), np.mean(list(covered.values()))
+        rows.append([f"{n:,}", phi, nugget, f"{mean:.1%}", f"{covered[worst]:.1%} ({worst})"])
+    table(["n", "decay", "nugget", "coverage", "worst curve"], rows)
 
 
 def looks_correlated(plain, linked):
@@ -196,7 +238,7 @@ def correlation():
         "one narrow peak on a slope": lambda x: x + 1.5 * bump(x, 0.4, 0.01),
         "a staircase": lambda x: np.floor(6 * x) % 3,
     }
-    cases = [("nine curves", CURVES.values(), phi) for phi in (0, 0.3, 0.7)] + [
+    cases = [("nine curves", SMOOTH.values(), phi) for phi in (0, 0.3, 0.7)] + [
         (name, [f], 0) for name, f in fine.items()
     ]
     for name, curves, phi in cases:
@@ -228,7 +270,7 @@ def spikes():
     """
     rng, rows = np.random.default_rng(5), []
     groups = {
-        "nine curves": CURVES.values(),
+        "nine curves": SMOOTH.values(),
         "a sine of 12 rows a cycle": [lambda x: np.sin(len(x) * x / 2)],
         "a step": [lambda x: x > 0.5],
     }
@@ -250,8 +292,20 @@ def spikes():
     table(["truth", "n", "no spikes", "both ways", "one-sided"], rows)
 
 
+STUDIES = (
+    criteria,
+    few_points,
+    ridge,
+    adaptive,
+    coverage,
+    adaptive_coverage,
+    correlated_coverage,
+    correlation,
+    spikes,
+)
+
 if __name__ == "__main__":
-    for study in criteria, ridge, coverage, correlation, spikes:
+    for study in STUDIES:
         if study.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print(f"\n## {study.__name__}\n\n{inspect.getdoc(study)}\n")
             study()

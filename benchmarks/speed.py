@@ -1,5 +1,6 @@
 """The jobs that are timed. Each section yields rows of one table."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -19,6 +20,7 @@ import batten
 import batten.sklearn
 import batten.xarray
 from batten import theory
+from benchmarks.curves import HELD_OUT, LOCAL
 from benchmarks.harness import Row, r_session, race, rms, sample, show, versus, wave
 
 LEAN = "smooth.spline(x, y, keep.data=FALSE, tol=1e-14{})$y"
@@ -210,6 +212,29 @@ def noisy(n):
     return x, y, correlated, y + (rng.random(n) < 0.1) * rng.uniform(3, 9, n)
 
 
+def adaptive():
+    """adaptive=True, on curves with local detail. A note is the RMS error: ours / the peer's."""
+    r, rng = r_session(), np.random.default_rng(5)
+    r.ask("suppressMessages(library(mgcv)); 0")
+    peer = "fitted(gam(y ~ s(x, bs='ad'), method='REML'))"
+    for n, name in itertools.product((500, 10**4, 10**6), ("transit", "heartbeats", "Blocks")):
+        x, f = np.linspace(0, 1, n), (HELD_OUT | LOCAL)[name]
+        truth = 7 * f(x) / f(x).std()
+        y = truth + rng.standard_normal(n)
+        ours, job = fitted(x, y, adaptive=True), f"{name}, n = {n:,}"
+        if n < 10**6:
+            r.put(x=x, y=y)
+            note = f"{rms(ours() - truth):.2g} / {rms(r.get(peer) - truth):.2g}"
+            yield versus(job, ours, "mgcv, bs='ad'", r.timer(peer), 50, note)
+        else:
+            ours()
+            tracemalloc.start()
+            ours()
+            note = f"{tracemalloc.get_traced_memory()[1] / n:.0f} bytes a point"
+            tracemalloc.stop()
+            yield versus(job, ours, "plain fit", fitted(x, y), 1 / 10, note)
+
+
 def real_noise():
     """The noise options at n = 1e5."""
     x, y, correlated, spiky = noisy(10**5)
@@ -382,6 +407,7 @@ SECTIONS = [
     given_lam,
     other_models,
     many_series,
+    adaptive,
     real_noise,
     ten_million,
     whole_commands,

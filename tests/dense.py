@@ -3,6 +3,7 @@
 from math import factorial
 
 import numpy as np
+from scipy import signal
 from scipy.interpolate import BSpline
 from scipy.linalg import null_space
 
@@ -22,9 +23,9 @@ class Kriging:
     def __init__(self, x, y, lam, order, noise):
         self.x, self.y, self.lam, self.order = x, y, lam, order
         self.covariance, self.trend = self.kernel(x, 0, x, 0) + noise, self.powers(x, 0)
-        self.inverse = np.linalg.inv(
-            np.block([[self.covariance, self.trend], [self.trend.T, np.zeros((order, order))]])
-        )
+        corner = np.zeros((order, order))
+        self.system = np.block([[self.covariance, self.trend], [self.trend.T, corner]])
+        self.inverse = np.linalg.inv(self.system)
         self.hat = np.eye(len(x)) - noise @ self.inverse[: len(x), : len(x)]
 
     def kernel(self, s, j, t, k):
@@ -42,8 +43,8 @@ class Kriging:
     def posterior(self, points, k):
         """The mean of derivative k, and its covariance over sigma^2."""
         cross = np.hstack([self.kernel(points, k, self.x, 0), self.powers(points, k)])
-        mean = cross @ self.inverse[:, : len(self.x)] @ self.y
-        return mean, self.kernel(points, k, points, k) - cross @ self.inverse @ cross.T
+        weights = np.linalg.solve(self.system, cross.T)
+        return self.y @ weights[: len(self.x)], self.kernel(points, k, points, k) - cross @ weights
 
     def minus_twice_restricted_likelihood(self):
         contrasts = null_space(self.trend.T)
@@ -97,10 +98,15 @@ def textbook_scores(name, d, vectors, y, lam, sigma):
     b = 1 / (1 + 1 / np.outer(lam, d))
     rss, slack, mu2 = b**2 @ t**2, b.sum(1), (2 + ((1 - b) ** 2).sum(1)) / n
     df, gcv = n - slack, rss * n / slack**2
+    caution = np.interp(n, [8, 10], [0, 1])
     cp = rss / n + sigma**2 * (2 * df / n - 1)
     with np.errstate(all="ignore"):
         return {
-            "auto": lambda: (0.4 + 0.6 * mu2) * gcv * np.exp(6 * (b**2).sum(1) / slack**2),
+            "auto": lambda: (
+                (1 - 0.6 * caution * (1 - mu2))
+                * gcv
+                * np.exp(6 * caution * (b**2).sum(1) / slack**2)
+            ),
             "gcv": lambda: gcv,
             "robust-gcv": lambda: (0.3 + 0.7 * mu2) * gcv,
             "modified-gcv": lambda: np.where(
@@ -117,3 +123,9 @@ def textbook_scores(name, d, vectors, y, lam, sigma):
                 (1.20357 * b * np.abs(t / sigma) ** (4 / 3) - 3 * np.cbrt(b)).sum(1) + 3 * n
             ),
         }[name]()
+
+
+def ar1_noise(rng, phi, shape):
+    return signal.lfilter(
+        [np.sqrt(1 - phi**2)], [1, -phi], rng.standard_normal((shape[0] + 100, *shape[1:])), axis=0
+    )[100:]

@@ -78,6 +78,21 @@ def test_periodic_curves_match_the_oracle(design, order, rng):
     assert_agree(fit, exact, x, order)
 
 
+@pytest.mark.parametrize("order", [1, 2, 3, 5])
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("period", [None, 1.25])
+def test_any_profile_of_stiffness_matches_the_oracle(design, order, period, rng, monkeypatch):
+    x, y, weights = hard_design(design, rng, 26)
+    stiffness = 10 ** rng.uniform(-5, 5, 26)
+    monkeypatch.setattr("batten._revisions.stiffness._learn", lambda *_: (stiffness, np.zeros(1)))
+    fit = batten.spline(
+        x, y, order=order, weights=weights, df=order + 4, period=period, adaptive=True
+    )
+    exact = precise.Precise(x, y, fit.lam, order, precise.independent(weights), period, stiffness)
+    assert_agree(fit, exact, x, order)
+    assert gap(fit.local_period(x), fit.cutoff_period * stiffness ** (0.5 / order)) < 1e-9
+
+
 def test_twenty_thousand_random_knots_match_the_oracle(rng):
     x, y, _ = hard_design("random", rng, 20_000)
     fit = batten.spline(x, y)

@@ -252,7 +252,7 @@ def test_months_have_their_true_lengths(xy):
         (lambda x, y: batten.spline(x, y, cutoff_period=0), "cutoff_period must be positive"),
         (lambda x, y: batten.spline(x, y, phi=0.5), "Pass noise='ar1'"),
         (lambda x, y: batten.spline(x, y, noise="ar1", phi=1), r"phi must be a number in \[0, 1\)"),
-        (lambda x, y: batten.spline(x, y, noise="ar1", period=1), "cannot be combined with period"),
+        (lambda x, y: batten.pspline(x, y, adaptive=True), "Fit a smoothing spline"),
         (
             lambda x, y: batten.spline(x, y, noise="ar1", criterion="loocv"),
             "needs independent errors",

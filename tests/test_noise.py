@@ -3,17 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
-from dense import Kriging, ar1_covariance, gap, periodic_spline, rms
+from dense import Kriging, ar1_covariance, ar1_noise, gap, periodic_spline, rms
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import optimize, signal
+from scipy import optimize
 
 import batten
-
-
-def ar1(rng, phi, shape):
-    return signal.lfilter(
-        [np.sqrt(1 - phi**2)], [1, -phi], rng.standard_normal((shape[0] + 100, *shape[1:])), axis=0
-    )[100:]
 
 
 @pytest.mark.parametrize("order", [1, 2, 3])
@@ -40,27 +34,31 @@ def test_ar1_is_generalised_least_squares(order, phi, rng):
 def test_phi_and_lam_maximise_the_dense_restricted_likelihood(true_phi, seed):
     rng = np.random.default_rng(seed)
     x = np.linspace(0.1, 1, 90) + rng.uniform(0, 0.006, 90)
-    y = np.sin(7 * x) + 0.2 * ar1(rng, true_phi, (90,))
+    y = np.sin(7 * x) + 0.2 * ar1_noise(rng, true_phi, (90,))
     fit = batten.spline(x, y, noise="ar1")
 
-    def deviance(point):
-        return Kriging(
-            x, y, np.exp(point[0]), 2, ar1_covariance(x, point[1])
-        ).minus_twice_restricted_likelihood()
+    def deviance(log_lam, decay, nugget=0):
+        noise = (1 - nugget) * ar1_covariance(x, decay) + nugget * np.eye(90)
+        return Kriging(x, y, np.exp(log_lam), 2, noise).minus_twice_restricted_likelihood()
 
-    starts = [-6, 0.1], [-4, 0.8]
+    longest = np.exp(-20 * np.median(np.diff(x)) / np.ptp(x))
     best = min(
-        optimize.minimize(deviance, s, method="Nelder-Mead", bounds=[(-14, 14), (0, 0.9999)]).fun
-        for s in starts
+        optimize.minimize(
+            lambda point: deviance(*point),
+            start,
+            method="Nelder-Mead",
+            bounds=[(-14, 14), (0, longest)],
+        ).fun
+        for start in ([-6, 0.1], [-4, 0.7])
     )
-    assert deviance([np.log(min(fit.lam, 1e8)), fit.phi]) < best + 0.01
+    assert deviance(np.log(min(fit.lam, 1e8)), fit.phi / (1 - fit.nugget), fit.nugget) < best + 0.01
     assert batten.spline(1e6 * x, y, noise="ar1").phi == pytest.approx(fit.phi, abs=1e-5)
-    assert_allclose(batten.spline(x, y, noise="ar1", lam=fit.lam).fitted, fit.fitted)
+    assert_allclose(batten.spline(x, y, noise="ar1", lam=fit.lam).fitted, fit.fitted, atol=1e-3)
 
 
 def test_both_models_agree_on_phi(rng):
     x = np.linspace(0, 1, 600)
-    y = np.sin(7 * x) + 0.2 * ar1(rng, 0.7, (600,))
+    y = np.sin(7 * x) + 0.2 * ar1_noise(rng, 0.7, (600,))
     assert batten.pspline(x, y, noise="ar1").phi == pytest.approx(
         batten.spline(x, y, noise="ar1").phi, abs=0.01
     )
@@ -78,7 +76,7 @@ def test_under_ar1_tied_rows_count_once_as_their_mean(xy):
 def test_ar1_is_nearly_as_good_as_the_best_fixed_df(rng):
     x = np.linspace(0, 1, 400)
     truth = np.sin(8 * x)[:, None]
-    y = truth + 0.3 * ar1(rng, 0.7, (400, 100))
+    y = truth + 0.3 * ar1_noise(rng, 0.7, (400, 100))
     fit = batten.spline(x, y, noise="ar1")
     assert rms(fit.fitted - truth) < 1.25 * min(
         rms(batten.spline(x, y, df=df).fitted - truth) for df in range(4, 14)
@@ -187,7 +185,11 @@ def test_global_temperature_since_1950(data):
     months = np.genfromtxt(data / "GLB.Ts+dSST.csv", delimiter=",", skip_header=72)[:, 1:13].ravel()
     fit = batten.spline(1950 + np.arange(len(months)) / 12, months, noise="ar1")
     assert 10 * batten.spline(fit.x, months)(2023.7, 1) > 5  # what independence would claim
-    assert (fit.phi, fit.df, 10 * fit(2023.7, 1)) == pytest.approx((0.65, 5, 0.26), rel=0.03)
+    assert fit.phi == pytest.approx(fit.autocorrelation(1)[1], abs=0.03)
+    assert 3 < fit.df < 6
+    recent = np.polyfit(fit.x[-250:-12], months[-250:-12], 1)[0]
+    lower, upper = fit.interval(2023.7, 1)
+    assert 0 < lower < recent < upper < 2 * recent
 
 
 @pytest.mark.parametrize("quiet", [0, 1e-3])

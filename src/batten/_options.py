@@ -113,6 +113,9 @@ class SplineOptions(CommonOptions, total=False):
             revision="autocorrelation",
         ),
     ]
+    adaptive: Annotated[
+        bool, _flag("Let the smoothness vary along x, to follow sharp features.", "stiffness")
+    ]
     time_unit: Annotated[
         str,
         Option(

@@ -14,6 +14,9 @@ from batten._inputs.numbers import number_in, positive, whole_number
 from batten._summary import Summary
 from batten._types import Floats
 
+# The strength of the default's guard, which was set by simulation, and the n up to which it is GCV.
+_GUARD, _HANDFUL = 6.0, 8
+
 
 @runtime_checkable
 class Criterion(Protocol):
@@ -44,25 +47,28 @@ class RobustGCV:
         number_in("gamma", self.gamma, "(]", 0, 1)
 
     def score(self, summary: Summary) -> Floats:
-        return self._surcharged_rss(summary) / np.square(summary.residual_df)
-
-    def _surcharged_rss(self, summary: Summary) -> Floats:
-        return summary.rss * (self.gamma * summary.n + (1 - self.gamma) * summary.trace_of_square)
+        surcharged = self.gamma * summary.n + (1 - self.gamma) * summary.trace_of_square
+        return summary.rss * surcharged / np.square(summary.residual_df)
 
 
 @dataclass(frozen=True)
 class Auto(RobustGCV):
     """The default: robust GCV, times a guard against scores that rest on few residuals.
 
-    It also counts repeated rows once, and allows for weights that are not inverse variances.
+    It also counts repeated rows once, and allows for weights that are not inverse variances. With
+    8 points or fewer it is plain GCV.
     """
 
     gamma: float = 0.4
 
     def score(self, summary: Summary) -> Floats:
-        squared = np.square(summary.residual_df)
-        guard = np.exp(6.0 * summary.residual_trace_of_square / squared)
-        return self._surcharged_rss(summary) * (guard / squared)
+        n, squared = summary.n, np.square(summary.residual_df)
+        # A handful of points has few residuals whatever the fit, so caution would draw a line.
+        caution = (n > _HANDFUL) / 2 + (n > _HANDFUL + 1) / 2
+        surcharge = (1 - self.gamma) * caution
+        score = np.exp(summary.residual_trace_of_square / squared * (_GUARD * caution))
+        score *= summary.trace_of_square * surcharge + n * (1 - surcharge)
+        return score * summary.rss / squared
 
 
 @dataclass(frozen=True)

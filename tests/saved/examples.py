@@ -30,6 +30,7 @@ EXAMPLES = {
     "periodic": lambda: batten.spline(3 * X, np.c_[Y, Y**2], period=3.1, criterion=batten.Cp(0.1)),
     "correlated": lambda: batten.spline(X, Y, noise="ar1"),
     "uneven": lambda: batten.spline(X, Y + 9 * (X[9] == X), outliers=True, varying_noise=True),
+    "adaptive": lambda: batten.spline(X, Y / 5 + (X > 0.5), adaptive=True),
     "p-spline": lambda: batten.pspline(X, pd.DataFrame({"a": Y, "b": -Y}), shared=True),
     "long": long_table,
     "ridge": lambda: batten.ridge(pd.DataFrame(np.vander(X, 4)), Y, np.diff(np.eye(4)).T, False),

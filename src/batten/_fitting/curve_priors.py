@@ -14,7 +14,7 @@ from batten._inputs.rows import Rows
 from batten._kernels.knots import SAME_PLACE
 from batten._kernels.process import X
 from batten._options import MAX_DEGREE, MAX_ORDER, MAX_SEGMENTS
-from batten._parts import per_series
+from batten._parts import per_row, per_series
 from batten._smoothers.bsplines import Basis
 from batten._smoothers.penalised import Penalised
 from batten._smoothers.penalised_curves import PenalisedCurves
@@ -38,6 +38,10 @@ class CurvePrior(Prior):
     def null_dimension(self) -> int:
         return 1 if self.period else self.order
 
+    @property
+    def is_adaptive(self) -> bool:
+        return False
+
     def knots(self, rows: Rows) -> Knots:
         return Knots.merge(rows, self.null_dimension, self.period)
 
@@ -56,8 +60,24 @@ class CurvePrior(Prior):
 
 @dataclass(frozen=True, eq=False)
 class SplinePrior(CurvePrior, kind="spline"):
+    stiffness: Floats | None = per_row(None, fill=1.0)  # multiplies lam on the gap after the row
+    likeliest: Floats | None = per_series(None)  # the log lam of that profile; NaN if it is flat
+
     def __str__(self) -> str:
-        return f"{_NAMES.get(self.order, f'Degree-{2 * self.order - 1}')} smoothing spline"
+        name = f"{_NAMES.get(self.order, f'Degree-{2 * self.order - 1}')} smoothing spline"
+        return f"Adaptive {name.lower()}" if self.is_adaptive else name
+
+    @property
+    def is_adaptive(self) -> bool:
+        return self.likeliest is not None
+
+    def knots(self, rows: Rows) -> Knots:
+        knots = super().knots(rows)
+        return knots if self.stiffness is None else knots.intensified(1 / self.stiffness)
+
+    def is_valid(self, rows: Rows) -> bool:
+        stiffness = 1.0 if self.stiffness is None else self.stiffness
+        return super().is_valid(rows) and bool(np.all((stiffness > 0) & (stiffness < np.inf)))
 
     def smoother(self, rows: Rows, knots: Knots) -> StateSpace:
         return StateSpace(rows, knots, self.order)

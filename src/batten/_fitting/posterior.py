@@ -7,13 +7,18 @@ import numpy as np
 
 from batten._fitting.curve_priors import CurvePrior, curve_prior
 from batten._fitting.problem import Problem
+from batten._fitting.rounding import least_sigma
 from batten._fitting.selectors import ByCriterion, Choice, Selector
 from batten._forking import cached_property
 from batten._inputs.points import Points
 from batten._inputs.rows import Rows
 from batten._parts import Part, per_row, per_series, take
+from batten._search.most_noise import smoothest_allowed
 from batten._smoothers.smoother import Curves, Smoother
 from batten._types import Floats, Integers
+
+# A fit's residuals tell the noise if it leaves them this share of the df that it could.
+_ENOUGH_RESIDUALS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +48,41 @@ class Posterior(Part, kind="posterior"):
         return np.where(self.fault == 0, np.rint(self.df + self.residual_df), 0).astype(np.int64)
 
     @property
+    def _chose_a_curve(self) -> bool:
+        return isinstance(self.selector, ByCriterion) and isinstance(self.problem.prior, CurvePrior)
+
+    @property
+    def wary(self) -> "Posterior":
+        """The fit that bands and sigma come from: this one, unless it all but interpolates.
+
+        Few residuals say little about the noise, so it then has the most that the data allow.
+        """
+        return self._smoother_fit or self
+
+    @cached_property
+    def _smoother_fit(self) -> "Posterior | None":
+        freedom = self.n - self.problem.prior.null_dimension
+        series = np.flatnonzero(self.residual_df < _ENOUGH_RESIDUALS * freedom)
+        if not (len(series) and self._chose_a_curve):
+            return None
+        least_df = self.n - _ENOUGH_RESIDUALS * freedom
+        problem = self.problem if len(series) == len(freedom) else self.problem.take(series)
+        allowed = smoothest_allowed(problem.smoother, freedom[series], least_df[series])
+        log_lam = self.log_lam.copy()
+        log_lam[series] = np.fmax(log_lam[series], allowed)
+        if np.array_equal(log_lam, self.log_lam, equal_nan=True):
+            return None
+        return solve_at(self.problem, self.selector, Choice(log_lam), self.problem.smoother)
+
+    @cached_property
     def sigma(self) -> Floats:
         """NaN where the fit passes through every row by construction."""
+        if not self._chose_a_curve:
+            return self._sigma_of_residuals
+        return np.maximum(self.wary._sigma_of_residuals, least_sigma(self.problem))
+
+    @property
+    def _sigma_of_residuals(self) -> Floats:
         told_to = (self.log_lam == -np.inf) & (not isinstance(self.selector, ByCriterion))
         forced = told_to | (self.n <= self.problem.prior.null_dimension)
         known = (self.fault == 0) & (self.residual_df > np.where(forced, 0.5, 0))

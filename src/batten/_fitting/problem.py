@@ -46,6 +46,10 @@ class Correlation(Part, ABC):
         """To a slow curve, how many independent rows each row is worth."""
 
     @abstractmethod
+    def freedom(self, knots: Knots, residual_df: Floats) -> Floats:
+        """Of Student's t for the errors of a slow curve."""
+
+    @abstractmethod
     def facts(self) -> dict[str, Floats]:
         """What to tell users about each series."""
 
@@ -98,6 +102,13 @@ class Problem(Part, kind="problem"):
 
     def with_noise(self, **changes: Any) -> Self:
         return replace(self, noise=replace(self.noise, **changes))
+
+    def with_correlation(self, correlation: Correlation) -> Self:
+        """The same as `with_noise`, but keeping what has been worked out from the rest."""
+        other = self.with_noise(correlation=correlation)
+        kept = "trusted", "weighted", "independent_knots"
+        vars(other).update({name: getattr(self, name) for name in kept})
+        return other
 
     def take(self, series: Integers | slice) -> Self:
         return take(self, self.rows, series)

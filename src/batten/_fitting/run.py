@@ -79,7 +79,7 @@ def _fit_block(request: Request, design: SharedDesign | None) -> Posterior:
         return solve(
             problem, selector, Batch(design, problem.rows) if design and complete else None
         )
-    usual = ByCriterion(default_criterion(problem))
+    usual = ByCriterion(default_criterion(problem), is_default=True)
     settled = None
     if request.revisions:
         settled = settle(problem, _while_learning(request, usual), request.revisions)
@@ -99,6 +99,8 @@ def _while_learning(request: Request, usual: ByCriterion) -> Selector:
     """The noise is judged at the smoothness that was given, or else at the default's."""
     selector = request.selector
     if isinstance(selector, ByCriterion):
-        return selector if selector.criterion == usual.criterion and not request.segments else usual
+        return (
+            selector if selector.is_default and not (selector.shared or request.segments) else usual
+        )
     # A P-spline's lam means nothing to a smoothing spline.
     return usual if isinstance(selector, ByLam) and request.segments else selector

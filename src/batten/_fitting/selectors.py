@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batten._fitting.curve_priors import CurvePrior, curve_prior, log_lam_of_bandwidth
+from batten._fitting.curve_priors import CurvePrior, SplinePrior, curve_prior, log_lam_of_bandwidth
 from batten._fitting.problem import Problem
 from batten._inputs.rows import Rows
 from batten._parts import Part, per_series
@@ -22,6 +22,8 @@ from batten.criteria import Auto, BaggedCV, Criterion
 
 # Faults beyond the kernel's: a df that the data do not allow, and a lam that is NaN.
 DF_OUT_OF_RANGE, NO_LAM = 3, 4
+# The criterion's level for a profile is followed only this far in log lam from the likelihood's.
+_FARTHEST = 5.0
 
 
 class Choice(NamedTuple):
@@ -87,6 +89,7 @@ class ByCutoff(Selector, kind="cutoff period"):
 class ByCriterion(Selector, kind="criterion"):
     criterion: Criterion
     shared: bool = False
+    is_default: bool = False
 
     def objective(self, smoother: Smoother, witnesses: Floats | None = None) -> Objective:
         return (Pooled if self.shared else Objective)(smoother, self.criterion, witnesses)
@@ -104,7 +107,11 @@ class ByCriterion(Selector, kind="criterion"):
         witnesses = None
         if isinstance(self.criterion, Auto) and not smoother.knots.correlated:
             witnesses = objective.counts = count_witnesses(problem.weighted, smoother.knots, pilot)
-        return Choice(minimise(objective).log_lam, witnesses)
+        log_lam, prior = minimise(objective).log_lam, problem.prior
+        own_level = self.is_default and not self.shared
+        if own_level and isinstance(prior, SplinePrior) and prior.likeliest is not None:
+            log_lam = _halfway(log_lam, prior.likeliest)
+        return Choice(log_lam, witnesses)
 
     def _bagged(self, problem: Problem, bagging: BaggedCV) -> Floats:
         if problem.noise.correlation is not None:
@@ -126,3 +133,9 @@ class ByCriterion(Selector, kind="criterion"):
             ) if self.shared else share
 
         return bag(bagging, subsample, order, Pooled if self.shared else Objective)
+
+
+def _halfway(log_lam: Floats, likeliest: Floats) -> Floats:
+    """The likelihood's level suits a profile's sharp parts, and the criterion's the rest."""
+    middle = likeliest + np.clip(log_lam - likeliest, -_FARTHEST, _FARTHEST) / 2
+    return np.where(np.isnan(likeliest), log_lam, middle)

@@ -20,6 +20,8 @@ class Revision(ABC):
     turns: ClassVar[int] = 3
     # Whether it takes one step at a time. If not, only another's change calls for it again.
     stepwise: ClassVar[bool] = False
+    # Whether it waits until those before it have settled, as it could take their work for its own.
+    patient: ClassVar[bool] = False
 
     def start(self, problem: Problem) -> Problem:
         """A first guess, from the rows alone."""
@@ -34,16 +36,17 @@ def settle(problem: Problem, selector: Selector, revisions: Sequence[Revision]) 
     for revision in revisions:
         problem = revision.start(problem)
     posterior = solve(problem, selector)
-    due = np.tile(posterior.fault == 0, (len(revisions), 1))
+    due = np.ones((len(revisions), problem.rows.count), bool)
     turns = np.array([[revision.turns] * problem.rows.count for revision in revisions])
-    while (due & (turns > 0)).any():
+    while due.any():
         for r, revision in enumerate(revisions):
-            asked = due[r] & (turns[r] > 0) & (posterior.fault == 0)
-            due[r], turns[r] = False, turns[r] - asked
+            due &= (turns > 0) & (posterior.fault == 0)
+            asked = due[r] & ~(revision.patient & due[:r].any(0))
+            due[r], turns[r] = due[r] & ~asked, turns[r] - asked
             if asked.any():
                 posterior, moved = _revised(posterior, revision, asked)
                 due |= moved
-                due[r] &= revision.stepwise
+                due[r, asked] &= revision.stepwise
     return posterior
 
 

@@ -73,6 +73,11 @@ class Knots:
         table = np.column_stack([self.table[:, :INTENSITY], self.intensity * self.of(per_row)])
         return replace(self, table=table, graded=True)
 
+    def graded_copy(self) -> "Knots":
+        """With a table of its own, which has intensities."""
+        table = self.table.copy() if self.graded else np.column_stack([self.table, self.intensity])
+        return replace(self, table=table, graded=True)
+
     def of(self, per_row: Floats) -> Floats:
         """For each knot, the value on which its rows agree."""
         per_knot = np.empty(len(self.table) + 1)

@@ -88,13 +88,17 @@ class Rows:
     def split(self, per_row: NDArray[Any]) -> list[NDArray[Any]]:
         return np.split(per_row, self.starts[1:-1])
 
-    def in_order(self) -> list[Integers]:
-        """For each series, the positions of its used rows, by ascending x."""
-        positions = np.arange(len(self.y))
+    def sorted_positions(self) -> tuple[Integers, Integers]:
+        """Of the used rows, by series and then by ascending x; and how many each series has."""
+        positions, used = np.arange(len(self.y)), self.used
         if self.order is not None:
             positions = np.resize(self.order, len(self.y)) + self.spread(self.starts[:-1])
-        used = self.used
-        return [own[used[own]] for own in self.split(positions)]
+        return positions[used[positions]], self.total(used).astype(np.int64)
+
+    def in_order(self) -> list[Integers]:
+        """The same positions, for each series."""
+        positions, counts = self.sorted_positions()
+        return np.split(positions, np.cumsum(counts)[:-1])
 
     def tied(self, tolerance: Callable[[Floats], float]) -> "Rows":
         """With exact ties for x that are within a tolerance, a function of a series' gaps."""

@@ -70,22 +70,26 @@ def absorb_all(belief: Belief, rows: Sequence[Row]) -> tuple[Belief, list[Innova
 
 def integrate(belief: Belief, first: int, order: int, width: Number, intensity: Number) -> Belief:
     """Move the curve on by `width` >= 0. Its `order` derivatives start at element `first`."""
-    powers = [1.0]
-    for _ in range(2 * order - 1):
-        powers.append(powers[-1] * width)
+    powers = _powers(width, order)
     back = [powers[k] * ((-1) ** k / factorial(k)) for k in range(order)]
     rows, curve = full_rows(belief), slice(1 + first, 1 + first + order)
     for row in rows:
         row[curve] = [dot(row[curve][: j + 1], back[j::-1]) for j in range(order)]
-    for k, (variance, direction) in enumerate(disturbances(order, powers, intensity)):
+    for k, (variance, direction) in enumerate(disturbances(order, width, intensity)):
         _disturb(rows[: first + k + 1], [*[0.0] * first, *direction], variance)
     return [[row[0], *row[i + 2 :]] for i, row in enumerate(rows)]
 
 
-def disturbances(
-    order: int, powers: Sequence[Number], intensity: Number
-) -> list[tuple[Number, list[Number]]]:
-    """The independent parts of the curve's change over a gap, given the powers of its width."""
+def _powers(width: Number, order: int) -> list[Number]:
+    powers: list[Number] = [1.0]
+    for _ in range(2 * order - 1):
+        powers.append(powers[-1] * width)
+    return powers
+
+
+def disturbances(order: int, width: Number, intensity: Number) -> list[tuple[Number, list[Number]]]:
+    """The independent parts of the curve's change over a gap: a variance and a direction each."""
+    powers = _powers(width, order)
     return [
         (
             size * powers[2 * (order - k) - 1] * intensity,

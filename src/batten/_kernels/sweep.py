@@ -2,7 +2,18 @@
 
 from collections.abc import Sequence
 
-from batten._kernels.belief import Belief, Number, covariance, dot, loadings, targets, unit
+from batten._kernels.belief import (
+    Belief,
+    Number,
+    Row,
+    covariance,
+    disturbances,
+    dot,
+    full_rows,
+    loadings,
+    targets,
+    unit,
+)
 from batten._kernels.compiler import (
     Indices,
     Int,
@@ -15,12 +26,14 @@ from batten._kernels.compiler import (
 )
 from batten._kernels.process import (
     VARIANCE,
+    Gap,
     Knot,
     Process,
     Y,
     first_belief,
     join,
     mirrored_rows,
+    observe,
     reading,
     step,
 )
@@ -31,6 +44,10 @@ from batten._kernels.walk import gap_before, knot_at
 LEGS = 4
 # What a sweep is for.
 FIT, FIT_AND_LEVERAGE, BELIEFS = range(3)
+# The details of a knot, in the table's units. All the other knots predict its y, apart from its
+# independent noise, with sigma^2 times a variance. Its misfit is its part of RSS. The gap after it
+# has a part of the penalty, and a share of the df.
+PREDICTED, PREDICTED_VARIANCE, MISFIT, ROUGHNESS, SHARE = range(5)
 # Leave-one-out keeps one belief for this many knots, and makes the others again.
 STRETCH = 512
 
@@ -43,8 +60,8 @@ def _no_totals() -> Sequence[Number]:
 @traced
 def _meet(
     process: Process, own: Belief, other: Belief, knot: Knot, lam: Number, totals: Sequence[Number]
-) -> tuple[Number, Number, Sequence[Number]]:
-    """The fit and leverage at a knot, and the totals of df, n - df and RSS so far."""
+) -> tuple[Number, Number, Number, Sequence[Number]]:
+    """The fit, leverage and misfit at a knot, and the totals of df, n - df and RSS so far."""
     others, _ = join(process, own, mirrored_rows(process, other), lam)
     on_curve = unit(process.state_size, process.curve)
     on_error = [a - b for a, b in zip(reading(process, knot), on_curve, strict=True)]
@@ -62,12 +79,42 @@ def _meet(
     return (
         slack * predicted + leverage * (knot[Y] - predicted_error),
         leverage,
+        terms[-1],
         [a + b for a, b in zip(totals, terms, strict=True)],
     )
 
 
+@traced
+def _examine(
+    process: Process, own: Belief, other: Belief, gap: Sequence[Number], knot: Knot, lam: Number
+) -> tuple[Number, Number, Number, Number]:
+    """A knot's prediction and its variance; the roughness and share of the gap that `own` crossed.
+
+    Each row of `own` carries its loadings on the gap's disturbances as extra targets.
+    """
+    parts = disturbances(process.order, Gap(*gap).width, Gap(*gap).intensity)
+    curve = 1 + process.curve
+    tagged = [
+        [*row, *(dot(full[curve : curve + len(direction)], direction) for _, direction in parts)]
+        for row, full in zip(own, full_rows(own), strict=True)
+    ]
+    rows: list[Row] = [[*row, *[0.0] * len(parts)] for row in mirrored_rows(process, other)]
+    others, innovations = join(process, tagged, rows, lam)
+    innovations.append(observe(process, others, knot, lam)[1])
+    roughness, share = 0.0, 0.0
+    for j, (size, _) in enumerate(parts, 1):
+        pulls = [errors[j] * (1.0 / variance) for errors, variance in innovations]
+        force = dot(pulls, [errors[0] for errors, _ in innovations])
+        roughness += size * force * force
+        share += size * dot(pulls, [errors[j] for errors, _ in innovations])
+    plain = [row[: -len(parts)] for row in others]
+    read_out = loadings(plain, reading(process, knot))
+    variance = covariance(plain, read_out, read_out)
+    return dot(read_out, targets(plain)), variance / lam, roughness * lam, share
+
+
 @kernel
-def sweep(process: Process) -> Kernel:
+def sweep(process: Process, detailed: bool) -> Kernel:
     def loop(
         table: Matrix,
         extents: Extents,
@@ -75,11 +122,13 @@ def sweep(process: Process) -> Kernel:
         tallies: Tallies,
         ranges: LamRanges,
         log_lam: Vector,
+        which: Indices,
         purpose: Int,
         beliefs: OutMatrix,
         paused: OutMatrix,
         fitted: OutVector,
         leverage: OutVector,
+        details: OutMatrix,
         totals: OutMatrix,
         first_leg: Int,
         last_leg: Int,
@@ -91,7 +140,8 @@ def sweep(process: Process) -> Kernel:
         So two threads can share one series, and only one belief is kept for each knot. For
         BELIEFS, a first leg runs to the far end instead.
         """
-        for s in range(first, last):
+        for task in range(first, last):
+            s = which[task]
             extent, centre, y_unit = extents[s], units[s]["centre"], units[s]["y"]
             start, stop = extent["start"], extent["stop"]
             lam = fitting_lam(log_lam[s], ranges[s])
@@ -111,10 +161,19 @@ def sweep(process: Process) -> Kernel:
                     arrived, belief = step(process, belief, gap, knot, lam)
                     if meeting:
                         other = read(beliefs, k, belief)
-                        value, own_leverage, sums = _meet(process, arrived, other, knot, lam, sums)
+                        value, own_leverage, misfit, sums = _meet(
+                            process, arrived, other, knot, lam, sums
+                        )
                         fitted[k] = (value + centre) * y_unit
                         if purpose == FIT_AND_LEVERAGE:
                             leverage[k] = own_leverage
+                        if detailed:
+                            found = _examine(process, arrived, other, gap, knot, lam)
+                            details[k, PREDICTED], details[k, PREDICTED_VARIANCE] = found[:2]
+                            details[k, MISFIT], left = misfit, k - 1 + backward
+                            # Both directions cross the middle gap, and one reports it.
+                            if left >= start and (i or not backward):
+                                details[left, ROUGHNESS], details[left, SHARE] = found[2:]
                     else:
                         write(beliefs, k, arrived)
                 write(paused, slot, belief)

@@ -102,7 +102,7 @@ def read_selector(settings: Settings, problem: Problem, layout: Layout) -> Selec
     if given == ["cutoff_period"]:
         return ByCutoff(np.full(count, settings["cutoff_period"]), shared)
     if criterion is None or (isinstance(criterion, str) and criterion.lower() == "auto"):
-        return ByCriterion(default_criterion(problem), shared)
+        return ByCriterion(default_criterion(problem), shared, is_default=True)
     return ByCriterion(as_criterion(criterion), shared)
 
 

@@ -53,12 +53,32 @@ class Fit(Curve, Result):
     def _cutoff_periods(self) -> Floats:
         return cutoff_period(self._posterior.problem, self._posterior.log_lam)
 
+    def local_period(self, x: Any = None) -> Any:
+        """The cutoff period at each x. It varies only if the fit is adaptive."""
+        stiffness = getattr(self._posterior.problem.prior, "stiffness", None)
+
+        def periods(points: Points) -> Floats:
+            overall: Floats = points.spread(self._cutoff_periods())
+            if stiffness is not None:
+                overall *= residuals.between_rows(self._posterior, stiffness, points) ** (
+                    0.5 / self.order
+                )
+            return overall
+
+        return self._answer(x, periods)
+
+    @property
+    def nugget(self) -> Any:
+        """The share of correlated errors' variance that is independent: 0 unless noise="ar1"."""
+        return self._noise_fact("nugget")
+
     @property
     def phi(self) -> Any:
         """The correlation of errors one median gap apart: 0 unless noise="ar1"."""
-        return self._per_series(
-            self._noise_facts().get("phi", np.zeros(self._posterior.rows.count))
-        )
+        return self._noise_fact("phi")
+
+    def _noise_fact(self, name: str) -> Any:
+        return self._per_series(self._noise_facts().get(name, np.zeros(self._posterior.rows.count)))
 
     def _noise_facts(self) -> dict[str, Floats]:
         correlation = self._posterior.problem.noise.correlation
@@ -141,6 +161,8 @@ class Fit(Curve, Result):
     def _extra_columns(self, x: Any) -> dict[str, Any]:
         """What the options add to a table of the curve at x, or at the rows if that is None."""
         noise, columns = self._posterior.problem.noise, {}
+        if curve_prior(self._posterior.problem).is_adaptive:
+            columns["local_period"] = self.local_period(x)
         if noise.factor is not None:
             columns["noise"] = self.noise(x)
         if noise.trust is not None and x is None:

@@ -9,6 +9,7 @@ import numpy as np
 from batten._fitting.curve_priors import curve_prior
 from batten._fitting.posterior import Posterior, solve_at
 from batten._fitting.selectors import ByCriterion, Choice
+from batten._forking import cached_property
 from batten._inputs.points import Points
 from batten._kernels.minima import NEAR_LIMIT
 from batten._search.minimum import minimise
@@ -22,6 +23,9 @@ from batten.criteria import REML
 _NARROWING = 0.92
 # REML's bandwidth is followed only down to the fit's over this.
 _MOST_NARROWING = 4.0
+# A learnt profile is stiffest where detail happened to hide in the noise. So its bands are those of
+# a bandwidth that is narrower by this, for each order above the first. It was set by simulation.
+_UNSURE_PROFILE = 0.93
 
 
 class RandomCurve(Protocol):
@@ -78,22 +82,36 @@ class FittedCurve:
 
     @property
     def freedom(self) -> Floats:
-        posterior = self.posterior
-        return np.where(np.isnan(posterior.sigma), np.nan, np.maximum(posterior.residual_df, 1))
+        problem, freedom = self.posterior.problem, self.posterior.wary.residual_df
+        if problem.noise.correlation is not None:
+            freedom = problem.noise.correlation.freedom(problem.independent_knots, freedom)
+        return np.where(np.isnan(self.posterior.sigma), np.nan, np.maximum(freedom, 1))
 
     @property
     def failed(self) -> Flags:
         return np.asarray(self.posterior.fault != 0)
 
     def standard_errors(self, points: Points, derivative: int) -> Floats:
-        deviation = self.posterior.curves.deviation(points, derivative)
-        return np.asarray(deviation * points.spread(self.posterior.sigma))
+        posterior, unsure = self.posterior, self._unsure
+        errors = unsure.curves.deviation(points, derivative) * points.spread(posterior.sigma)
+        if unsure is posterior:
+            return np.asarray(errors)
+        apart = unsure.curves.pieces(points, derivative) - self.pieces(points, derivative)
+        return np.asarray(np.hypot(errors, apart))
+
+    @cached_property
+    def _unsure(self) -> Posterior:
+        """The posterior whose spread allows for what was learnt from the same data."""
+        wary, problem = self.posterior.wary, self.posterior.problem
+        if not (isinstance(wary.selector, ByCriterion) and curve_prior(problem).is_adaptive):
+            return wary
+        log_lam = wary.log_lam + 2 * self.order * (self.order - 1) * math.log(_UNSURE_PROFILE)
+        return solve_at(problem, wary.selector, Choice(log_lam), problem.smoother)
 
     def draw(
         self, s: int, x: Floats, derivative: int, count: int, rng: np.random.Generator
     ) -> Floats:
-        sigma = self.posterior.sigma[s]
-        return self.posterior.curves.draw(s, x, derivative, sigma, count, rng)
+        return self._unsure.curves.draw(s, x, derivative, self.posterior.sigma[s], count, rng)
 
     def less_biased(self, derivative: int) -> "FittedCurve":
         """A little rougher than both this fit and REML's, unless the caller gave the smoothness."""

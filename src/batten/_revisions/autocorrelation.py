@@ -1,62 +1,120 @@
-"""AR(1) noise, and the correlation that has the greatest restricted likelihood."""
+"""AR(1) noise, perhaps with an independent part, and how it is learnt."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from batten._errors import InputError, option
+from batten._fitting.curve_priors import SplinePrior
 from batten._fitting.posterior import Posterior
-from batten._fitting.problem import Correlation, Problem
+from batten._fitting.problem import Correlation, Noise, Problem
+from batten._fitting.selectors import ByCriterion, ByLam, Selector
 from batten._fitting.settle import Revision
 from batten._inputs.frame import Frame
 from batten._inputs.knots import Knots
 from batten._inputs.rows import Rows
-from batten._kernels.process import VARIANCE, X, Y
-from batten._parts import per_series
+from batten._kernels.process import DECAY, INTENSITY, SCALE, SHOCK, VARIANCE, X
+from batten._parts import per_row, per_series, put
+from batten._search.correlation import Scores, likeliest_correlation
 from batten._search.minimum import Minimum, minimise, minimise_near
 from batten._search.objective import Objective
-from batten._smoothers.smoother import Scanner
+from batten._smoothers.smoother import ZOOM
+from batten._smoothers.state_space import StateSpace
 from batten._types import Flags, Floats
 from batten.criteria import REML
+
+# Noise is what forgets itself within this share of the record. Anything slower is signal.
+_LONGEST_MEMORY = 1 / 20
+# Errors a hair apart would have to be all but equal, so x this near, in usual gaps, are tied.
+_TIED = 1e-6
+# A gap of more usual ones than this is a break in the record.
+_BREAK = 5
+# The limit on memory keeps the long-run variance from being less certain than this.
+_LEAST_FREEDOM = 4.0
 
 
 @dataclass(frozen=True, eq=False)
 class AR1(Correlation, kind="ar1"):
-    phi: Floats = per_series()
+    """Errors a distance d apart have correlation (1 - nugget) * decay ** (d / spacing).
+
+    A periodic curve sees the mean of the errors of all the cycles. That is AR(1) too, and what a
+    knot's own cycles add to it is taken as independent.
+    """
+
+    decay: Floats = per_series()
+    nugget: Floats = per_series()
+    spacing: Floats = per_series()  # the median gap
+    cycles: Floats = per_series()  # how many a periodic record covers; at least 1
+    unfolded: Floats | None = per_row(None)  # its x
+    learnt: bool = False
 
     def on(self, knots: Knots, rows: Rows) -> Knots:
-        steps = np.diff(knots.table[:, X], append=0.0)
-        for own in np.split(steps, knots.bounds[1:-1]):
-            own[-1:] = 0
-            own /= np.median(own[:-1]) if len(own) > 1 else 1
-        variance = knots.table[:, VARIANCE] * knots.sum_of()
-        rate = np.maximum(
-            np.log(self.phi, out=np.full(len(self.phi), -1e300), where=self.phi > 0)[knots.owner]
-            * steps,
-            -200,
+        table, counts = np.empty((len(knots.table), SHOCK + 1)), knots.counts
+        table[:, :INTENSITY], table[:, INTENSITY] = knots.table[:, :INTENSITY], knots.intensity
+        lost = -np.expm1(self._log_decays(knots))
+        table[:, DECAY], table[:, SHOCK] = 1 - lost, np.maximum(lost * (2 - lost), 1e-15)
+        tied = knots.tallies["n"] > counts
+        ties = knots.sum_of() if tied.any() else 1.0
+        share, cycles = (
+            own if len(own) == 1 else own.repeat(counts) for own in (1 - self.nugget, self.cycles)
         )
-        columns = knots.table[:, X], knots.table[:, Y], 1e-30 * variance, knots.intensity
-        table = np.column_stack(
-            [*columns, np.sqrt(variance), np.exp(rate), 1e-15 - np.expm1(2 * rate)]
-        )
-        tallies = knots.tallies.copy()
-        tallies["n"], tallies["pure_error"], tallies["repeats"] = knots.counts, 0, 0
+        variance = knots.table[:, VARIANCE] * ties  # Of one row, at the mean weight.
+        table[:, SCALE] = np.sqrt(variance * (share / cycles))
+        own_cycles = share * (1 / np.minimum(ties, cycles) - 1 / cycles)
+        table[:, VARIANCE] = variance * (own_cycles + (1 - share) / ties + 1e-30)
+        # Within one cycle, rows at one x share their error, and count as a single row.
+        tallies, once = knots.tallies.copy(), self.cycles < 2
+        tallies["n"][once], tallies["pure_error"][once] = counts[once], 0
         return replace(knots, table=table, tallies=tallies, graded=True, correlated=True)
 
+    def _log_decays(self, knots: Knots) -> Floats:
+        """Across the gap after each knot; 0 after a series' last."""
+        with np.errstate(all="ignore"):
+            rates = np.repeat(np.log(self.decay) / self.spacing, knots.counts)
+            logs = np.diff(knots.table[:, X], append=0.0) * rates
+        logs[knots.extents["stop"][knots.counts > 0] - 1] = 0
+        return np.asarray(logs)
+
     def efficiency(self, knots: Knots) -> Floats:
-        return np.asarray(knots.counts / knots.tallies["n"] * (1 - self.phi) / (1 + self.phi))
+        counts, n = knots.counts, knots.tallies["n"]
+        fresh = np.bincount(knots.owner, np.tanh(-self._log_decays(knots) / 2), len(counts))
+        independent = np.minimum(
+            np.where(counts > 1, fresh * counts / (counts - 1), 1) * self.cycles, n
+        )
+        return np.asarray(1 / ((1 - self.nugget) * n / independent + self.nugget))
+
+    def freedom(self, knots: Knots, residual_df: Floats) -> Floats:
+        if not self.learnt:
+            return residual_df
+        # By the delta method, the log of the long-run variance has a variance of 4 over the number
+        # of independent rows. A fit's own df take from those.
+        independent = residual_df - (1 - self.efficiency(knots)) * knots.tallies["n"]
+        return np.asarray(np.minimum(np.maximum(independent / 2, _LEAST_FREEDOM), residual_df))
 
     def facts(self) -> dict[str, Floats]:
-        return {"phi": self.phi}
+        return {"phi": (1 - self.nugget) * self.decay, "nugget": self.nugget}
+
+    def is_valid(self, rows: Rows) -> bool:
+        shares = np.array([self.decay, self.nugget])
+        return bool(((shares >= 0) & (shares < 1) & (self.spacing > 0) & (self.cycles >= 1)).all())
 
 
 class LearnCorrelation(Revision):
     def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
-        problem, count = posterior.problem, posterior.rows.count
-        phi = estimate_phi(lambda phi: problem.with_noise(correlation=AR1(phi)).smoother, count)
-        return problem.with_noise(correlation=AR1(phi)), np.ones(count, bool)
+        problem, rows = posterior.problem, posterior.rows
+        before = _ar1(problem)
+        found, many = before, before.cycles >= 2
+        for series in np.flatnonzero(~many), np.flatnonzero(many):
+            if len(series):
+                own = posterior if len(series) == rows.count else posterior.take(series)
+                learnt = (
+                    _from_residuals(own) if many[series[0]] else _learn(own.problem, own.selector)
+                )
+                found = put(found, rows, series, replace(_ar1(own.problem), **learnt))
+        moved = np.abs(np.log((1 - found.facts()["phi"]) / (1 - before.facts()["phi"]))) > 0.01
+        return problem.with_noise(correlation=found), moved | (found.nugget != before.nugget)
 
 
 def configure(
@@ -66,65 +124,68 @@ def configure(
         raise InputError(
             f"{option('phi')} is the correlation of AR(1) noise. Pass {option('noise', 'ar1')} too."
         )
-    if settings["period"]:
-        raise InputError(f"{option('noise', 'ar1')} cannot be combined with {option('period')}.")
-    with np.errstate(invalid="ignore"):
-        rows = problem.rows.tied(lambda gaps: 1e-6 * np.quantile(gaps, 0.75))
-    phi = np.full(rows.count, settings["phi"] or 0.0)
-    problem = replace(problem, rows=rows).with_noise(correlation=AR1(phi))
-    return problem, [LearnCorrelation()] if settings["phi"] is None else []
-
-
-# The search is in memory = -log(1 - phi), in which the likelihood is nearer a parabola. A rough
-# curve with little correlation and a smooth one with much can both be minima, hence a grid first.
-_GRID = (0.0, 0.7, 1.6, 3.5)
-_MOST_MEMORY, _TOLERANCE, _MOST_STEPS = 12.0, 2e-3, 12
-
-
-def estimate_phi(scanner_at: Callable[[Floats], Scanner], count: int) -> Floats:
-    """For each series. `scanner_at` takes a phi for each."""
-
-    def objective(memory: Floats) -> Objective:
-        return Objective(scanner_at(-np.expm1(-memory)), REML())
-
-    memories = np.tile(np.array(_GRID)[:, None], count)
-    minima = np.array([minimise(objective(memory)) for memory in memories])
-    series, searching = np.arange(count), np.ones(count, bool)
-    for _ in range(_MOST_STEPS):
-        best = minima[:, 1].argmin(0)
-        proposal = _propose(memories, minima[:, 1])
-        searching &= np.abs(proposal - memories[best, series]) > _TOLERANCE
-        if not searching.any():
-            break
-        found = np.array(minimise_near(objective(proposal), Minimum(*minima[best, :, series].T)))
-        found[1, ~searching] = np.inf
-        memories, minima = np.vstack([memories, proposal]), np.concatenate([minima, found[None]])
-    return np.asarray(-np.expm1(-memories[minima[:, 1].argmin(0), series]))
-
-
-def _propose(memories: Floats, scores: Floats) -> Floats:
-    """The vertex through each column's best point and its neighbours, or a step past an end."""
-    series, best = np.arange(memories.shape[1]), scores.argmin(0)
-    at = memories[best, series]
-    below = np.where(memories < at, memories, -np.inf).argmax(0)
-    above = np.where(memories > at, memories, np.inf).argmin(0)
-    left, right = at - memories[below, series], memories[above, series] - at
+    period, count = settings["period"], problem.rows.count
     with np.errstate(all="ignore"):
-        rise_left, rise_right = (
-            np.log(scores[side, series] / scores[best, series]) for side in (below, above)
-        )
-        shift = (
-            (rise_left * right**2 - rise_right * left**2)
-            / (rise_left * right + rise_right * left)
-            / 2
-        )
-    # A far neighbour makes a poor parabola, which could stall next to the best point.
-    lopsided = np.maximum(left, right) > 4 * np.minimum(left, right)
-    wide_side = np.where(right > left, 1.0, -1.0) * np.minimum(left, right)
-    shift = np.where(
-        lopsided & (np.abs(shift) < np.abs(wide_side) / 2), wide_side * 1.5, np.nan_to_num(shift)
+        rows = problem.rows.tied(lambda gaps: _TIED * np.quantile(gaps, 0.75))
+        record = rows.at(frame.x) if period else rows
+        spacing, covered = _gaps(record)
+    cycles = np.maximum(covered / period, 1) if period else np.ones(count)
+    unfolded = record.points.every_x if period else None
+    phi, learnt = np.full(count, settings["phi"] or 0.0), settings["phi"] is None
+    noise = AR1(phi, np.zeros(count), spacing, cycles, unfolded, learnt)
+    problem = replace(problem, rows=rows).with_noise(correlation=noise)
+    return problem, [LearnCorrelation()] if learnt else []
+
+
+def _gaps(rows: Rows) -> tuple[Floats, Floats]:
+    """For each series: its median gap, and how much of x it covers."""
+    positions, counts = rows.sorted_positions()
+    x, spacing, covered = rows.x_of(positions), np.ones(rows.count), np.zeros(rows.count)
+    for s, (start, stop) in enumerate(pairwise([0, *np.cumsum(counts)])):
+        gaps = np.diff(x[start:stop])
+        if len(gaps := gaps[(gaps > 0) & (gaps < np.inf)]):
+            spacing[s] = np.median(gaps)
+            covered[s] = np.minimum(gaps, _BREAK * spacing[s]).sum() + spacing[s]
+    return spacing, covered
+
+
+def _ar1(problem: Problem) -> AR1:
+    assert isinstance(problem.noise.correlation, AR1)
+    return problem.noise.correlation
+
+
+def _from_residuals(posterior: Posterior) -> dict[str, Any]:
+    """Folded, the errors of several cycles look like signal. In their own order, they do not."""
+    rows, noise, count = posterior.problem.weighted, _ar1(posterior.problem), posterior.rows.count
+    residuals = Rows.apart(
+        np.asarray(noise.unfolded), rows.y - posterior.fitted, rows.weights, rows.starts
     )
-    shift = np.where(
-        at == 0, right / 8, np.where(right <= 0, np.minimum(2.5, _MOST_MEMORY - at), shift)
-    )
-    return np.asarray(at + shift)
+    once = Noise(correlation=replace(noise, cycles=np.ones(count)))
+    return _learn(Problem(residuals, SplinePrior(1, 0.0), once), ByLam(np.full(count, np.inf)))
+
+
+def _learn(problem: Problem, selector: Selector) -> dict[str, Any]:
+    """By restricted likelihood: with lam, or at the smoothness that was given."""
+    noise, knots, everyone = _ar1(problem), problem.independent_knots, np.arange(problem.rows.count)
+
+    def score(decay: Floats, nugget: Floats, near: Scores | None) -> Scores:
+        trial = problem.with_correlation(replace(noise, decay=decay, nugget=nugget))
+        smoother = trial.smoother
+        assert isinstance(smoother, StateSpace)
+        objective = Objective(smoother, REML())
+        if isinstance(selector, ByCriterion):
+            found = (
+                minimise(objective) if near is None else minimise_near(objective, Minimum(*near))
+            )
+            return np.array(found)
+        log_lam = np.resize(selector.choose(trial, smoother).log_lam, len(everyone))
+        log_lam = np.clip(
+            log_lam, smoother.ranges["roughest"] - 7, smoother.ranges["smoothest"] + 20
+        )
+        scores = objective.zoom(everyone, log_lam).scores[:, len(ZOOM) // 2]
+        return np.array(Minimum(log_lam, scores, log_lam, log_lam))
+
+    longest = _LONGEST_MEMORY * knots.extents["span"] / noise.spacing
+    freedom = knots.counts - problem.prior.null_dimension
+    decay, nugget = likeliest_correlation(score, longest, freedom)
+    return {"decay": decay, "nugget": nugget}

@@ -8,48 +8,66 @@ import numpy as np
 from batten._fitting.curve_priors import SplinePrior, curve_prior
 from batten._fitting.posterior import Posterior, solve
 from batten._fitting.problem import Problem
+from batten._fitting.rounding import find_rounding
 from batten._fitting.selectors import ByCriterion
 from batten._fitting.settle import Revision
 from batten._inputs.frame import Frame
-from batten._revisions.spikes import predicted_errors
-from batten._types import Flags
+from batten._revisions.prediction import Predictor
+from batten._types import Flags, Floats
 from batten.criteria import Auto
 
-# log(z^2 + _OFFSET) is nearly symmetric, and a residual of 0 does it no harm. For normal z these
+# log(z^2 + _OFFSET) is nearly symmetric, and an error of 0 does it no harm. For normal z these
 # are its mean, and the slope of that mean against the log of the variance.
 _OFFSET, _MEAN, _SLOPE = 0.25, -0.2236, 0.5618
 _STEPS = 2
 # The quietest stretch keeps at least this share of the mean variance.
-_QUIETEST = 1e-4
+_QUIETEST = 1e-6
+# A profile has settled when its log moves by less than this, which is a tenth in the noise.
+_SETTLED = 0.2
 
 
 class FollowNoise(Revision):
-    stepwise = True
+    stepwise, turns = True, 6
 
     def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
         problem, rows = posterior.problem, posterior.rows
-        factor, used = np.asarray(problem.noise.factor), problem.trusted.used
-        cubic, n = SplinePrior(2, curve_prior(problem).period), np.maximum(rows.total(used), 1)
+        before, used = np.asarray(problem.noise.factor), problem.trusted.used
+        errors, spreads = Predictor(posterior).errors(used.astype(float))
+        n = np.maximum(rows.total(used), 1)
+
+        def mean(per_row: Floats) -> Floats:
+            return rows.spread(rows.total(np.where(used, per_row, 0)) / n)
+
         with np.errstate(all="ignore"):
-            errors, spreads = predicted_errors(posterior, problem.weighted.used_weights)
-            squares = (errors / spreads / rows.spread(posterior.sigma)) ** 2 * factor
-            level = np.log(factor)
-            for _step in range(_STEPS):
-                working = level + (np.log(squares / np.exp(level) + _OFFSET) - _MEAN) / _SLOPE
-                logs = replace(rows, y=np.where(used, working, np.nan), weights=None)
-                level = solve(Problem(logs, cubic), ByCriterion(Auto())).fitted
-            # Rows outside the data take their factor from within its range. With no fit it stays 1.
-            ends = (
-                rows.spread(end.reduceat(np.where(used, level, np.nan), rows.starts[:-1]))
-                for end in (np.fmin, np.fmax)
+            scores = errors / spreads
+            unit = rows.spread(
+                np.fmax.reduceat(np.where(used, np.abs(scores), 0), rows.starts[:-1])
             )
-            factor = np.exp(np.nan_to_num(np.clip(level, *ends)))
-            factor = np.maximum(factor / rows.spread(rows.total(factor * used) / n), _QUIETEST)
-        factor = np.nan_to_num(factor, nan=1, posinf=1)
-        return problem.with_noise(factor=factor), np.ones(rows.count, bool)
+            unit = unit * np.sqrt(mean((scores / unit) ** 2))
+            rounding = rows.spread(find_rounding(problem.trusted).noise) / unit
+            floor = rounding**2 * rows.used_weights
+            level = _log_variance(problem, (scores / unit) ** 2 * before, np.log(before), floor)
+            factor = np.exp(np.nan_to_num(level))
+            factor = np.nan_to_num(np.maximum(factor / mean(factor), _QUIETEST), nan=1, posinf=1)
+            moved = np.sqrt(mean(np.log(factor / before) ** 2))[rows.starts[:-1]]
+        return problem.with_noise(factor=factor), moved > _SETTLED
 
 
 def configure(
     problem: Problem, settings: dict[str, Any], frame: Frame
 ) -> tuple[Problem, list[Revision]]:
     return problem.with_noise(factor=np.ones(len(problem.rows.y))), [FollowNoise()]
+
+
+def _log_variance(problem: Problem, squares: Floats, level: Floats, floor: Floats) -> Floats:
+    """A smooth curve for the log of what these squares expect, from a first guess."""
+    rows, used = problem.rows, problem.trusted.used
+    prior = SplinePrior(2, curve_prior(problem).period)
+    for _ in range(_STEPS):
+        working = level + (np.log(squares / np.exp(level) + _OFFSET) - _MEAN) / _SLOPE
+        logs = replace(rows, y=np.where(used, working, np.nan), weights=None)
+        level = np.maximum(solve(Problem(logs, prior), ByCriterion(Auto())).fitted, np.log(floor))
+    # Rows outside the data take their level from within its range.
+    known = np.where(used, level, np.nan)
+    ends = (rows.spread(end.reduceat(known, rows.starts[:-1])) for end in (np.fmin, np.fmax))
+    return np.asarray(np.clip(level, *ends))

@@ -1,163 +1,137 @@
 """Setting spikes aside.
 
 In the end a row is kept or dropped, so the criterion counts only real witnesses. It is dropped if
-it is more likely a spike than noise about the curve that the others predict, unless it belongs to
-a feature: the edge of a step, or a narrow peak. Errors are always those of prediction without the
-row itself, which interpolation cannot shrink.
+it is likelier a spike than noise about what the others predict, and stands out as far from the
+rows around it: the edge of a step and the top of a peak do not.
 """
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from batten._fitting.posterior import Posterior, solve
+from batten._fitting.posterior import Posterior
 from batten._fitting.problem import Problem
+from batten._fitting.rounding import find_rounding
 from batten._fitting.settle import Revision
 from batten._inputs.frame import Frame
-from batten._types import Flags, Floats
+from batten._inputs.rows import Rows
+from batten._revisions.narrowness import RUN, Outline, to_nearer_neighbour
+from batten._revisions.prediction import Predictor
+from batten._types import Flags, Floats, Integers
 
-# Fewer rows than this in a row can be a spike.
-RUN = 5
-# In standard deviations: the first guess, and the least that is ever called a spike.
-_GROSS, _LEAST_CUTOFF = 6.0, 2.5
-_FEWEST_ROWS, _SOFT_ROUNDS, _MOST_ROUNDS = 2 * RUN, 8, 18
-# With this many rows for each degree of freedom, no few of them can lead the curve astray.
-_WELL_RESOLVED = 40
-# How many runs of a length the other spikes must be expected to form, for one to be a peak.
-_TOO_RARE = 0.002
-# So many rows that spikes all but never fill half of them.
-_STRETCH, _CLEARLY_LOUDER = 30, 3
-# For standard normal noise: of its size, and of the step to a row's nearer neighbour.
+# In standard deviations: the first guess at a spike, and the least that is ever called one.
+_GROSS, _LEAST_CUTOFF = 5.0, 2.5
+# Before each verdict, rows are weighted as by Student's t with these degrees of freedom, so that
+# a wrong guess can correct itself. That is needless with this many rows for each df of the fit.
+_FREEDOM, _SOFT_ROUNDS, _WELL_RESOLVED = 2.0, 6, 40
+# Rows this near the cutoff would flip for ever, and barely matter.
+_BORDERLINE = 0.15
+# So many rows that spikes all but never fill half of them, and how much louder they must be than
+# the rest to be judged by their own noise.
+_STRETCH, _CLEARLY_LOUDER = 30, 4
+# For standard normal noise: quantiles of its size, and the median step to a nearer neighbour.
 _NORMAL_MEDIAN, _NORMAL_QUARTILE, _NORMAL_STEP = 0.6745, 0.3186, 0.55
 
 
 class SetSpikesAside(Revision):
-    turns = 2
+    stepwise, turns = True, 8
+
+    def __init__(self) -> None:
+        # Kept for as long as their rows, since they cost several fits.
+        self._known: WeakKeyDictionary[Rows, dict[int, _Series]] = WeakKeyDictionary()
+
+    def _series(self, problem: Problem) -> dict[int, "_Series"]:
+        rows = problem.with_noise(trust=None).weighted
+        if rows not in self._known:
+            self._known[rows] = _long_enough(rows)
+        return dict(self._known[rows])
+
+    def start(self, problem: Problem) -> Problem:
+        trust = np.ones(len(problem.rows.y))
+        with np.errstate(all="ignore"):
+            for series in self._series(problem).values():
+                trust[series.rows] = ~series.gross
+        return problem.with_noise(trust=trust)
 
     def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
-        return _resist(posterior), np.ones(posterior.rows.count, bool)
+        problem, predictor = posterior.problem, Predictor(posterior)
+        dropped, changed = np.asarray(problem.noise.trust) == 0, np.zeros(problem.rows.count, bool)
+        trust, verdicts = np.where(dropped, 0.0, 1.0), np.where(dropped, 0.0, 1.0)
+        with np.errstate(all="ignore"):
+            pending = self._series(problem)
+            for done in range(_SOFT_ROUNDS + 1):
+                errors, spreads = predictor.errors(trust)
+                for s, series in list(pending.items()):
+                    own = series.rows
+                    oddness, cutoff = series.judge(errors[own], spreads[own], trust[own] < 0.2)
+                    if done < _SOFT_ROUNDS and len(own) < _WELL_RESOLVED * posterior.df[s]:
+                        trust[own] = np.minimum(1, (_FREEDOM + 2) / (_FREEDOM + oddness**2))
+                        continue
+                    spikes = oddness > cutoff
+                    flipped = (spikes != dropped[own]) & (
+                        np.abs(oddness / cutoff - 1) > _BORDERLINE
+                    )
+                    verdicts[own], changed[s] = ~spikes, flipped.any()
+                    del pending[s]
+                if not pending:
+                    break
+        return problem.with_noise(trust=verdicts), changed
 
 
 def configure(
     problem: Problem, settings: dict[str, Any], frame: Frame
 ) -> tuple[Problem, list[Revision]]:
-    return problem.with_noise(trust=np.ones(len(problem.rows.y))), [SetSpikesAside()]
+    return problem, [SetSpikesAside()]
 
 
-def _resist(posterior: Posterior) -> Problem:
-    rows = posterior.problem.with_noise(trust=None).weighted
-    weights, ordered = rows.used_weights, rows.in_order()
-    trust = np.ones(len(weights))
-    with np.errstate(all="ignore"):
-        unsettled = {
-            s: _Series(rows.y[own], weights[own])
-            for s, own in enumerate(ordered)
-            if len(own) >= _FEWEST_ROWS
-        }
-        for done in range(_MOST_ROUNDS):
-            for s, series in unsettled.items():
-                trust[ordered[s]] = series.trust
-            estimate = solve(posterior.problem.with_noise(trust=trust.copy()), posterior.selector)
-            errors, spreads = predicted_errors(estimate, weights, trust)
-            soft = (estimate.n < _WELL_RESOLVED * estimate.df) & (done < _SOFT_ROUNDS)
-            unsettled = {
-                s: own
-                for s, own in unsettled.items()
-                if own.revise(errors[ordered[s]], spreads[ordered[s]], soft[s])
-            }
-            if not unsettled:
-                break
-    return estimate.problem
-
-
-def predicted_errors(
-    estimate: Posterior, weights: Floats, trust: Floats | float = 1.0
-) -> tuple[Floats, Floats]:
-    """Each row's weighted error as predicted without it, and its standard deviation over sigma.
-
-    The fit had these weights times `trust`.
-    """
-    variance = estimate.curves.deviation(estimate.rows.points, 0) ** 2 * weights
-    slack = np.maximum(1 - variance * trust, 1e-5)  # Less would magnify rounding.
-    errors = (estimate.rows.y - estimate.fitted) * np.sqrt(weights) / slack
-    return errors, np.sqrt(1 + variance / slack)
+def _long_enough(rows: Rows) -> dict[int, "_Series"]:
+    weights, steps = rows.used_weights, find_rounding(rows).step
+    return {
+        s: _Series(own, rows.x_of(own), rows.y[own], weights[own], steps[s])
+        for s, own in enumerate(rows.in_order())
+        if len(own) >= 2 * RUN and np.isfinite(rows.y[own] * weights[own]).all()
+    }
 
 
 class _Series:
     """The used rows of one series, by ascending x."""
 
-    def __init__(self, y: Floats, weights: Floats) -> None:
-        root = np.sqrt(weights)
-        above, below = _narrow_part(y) * root, _narrow_part(-y) * root
-        # The edge of a step is level with its neighbour, and with a whole run of rows.
-        alone = _to_nearer_neighbour(y) * root
-        self.above, self.below = np.maximum(above, alone), np.maximum(below, alone)
-        self.in_peak, self.stage = np.zeros(len(y), bool), "guessed"
-        # The least noise to assume: half the step to which y was rounded, or rounding error.
-        levels = np.unique(y)
-        rounded = 2 < len(levels) < len(y) / 2
-        step = np.diff(levels).min() if rounded else 1e-10 * abs(levels[len(levels) // 2])
-        self.least_noise = (step / 2 + 1e-300) * root.mean()
-        # The first guess needs no fit, so that gross spikes never get to steer one.
-        bends = np.pad(np.abs(np.diff(y, 2)) * root[1:-1], 1, "edge") / (_NORMAL_QUARTILE * 6**0.5)
-        noise = max(np.quantile(bends, 0.25), self.least_noise)
-        gross = np.maximum(above, below) > _GROSS * noise * _loudness(alone, noise)
-        self.trust = np.where(gross & (gross.mean() < 0.6), 0.0, 1.0)
+    def __init__(self, rows: Integers, x: Floats, y: Floats, weights: Floats, step: float) -> None:
+        if (x[1:] == x[:-1]).any():  # Ties go in an order that is neither the caller's nor y's.
+            order = np.lexsort((np.sin(1e3 * (y - y.min()) / np.ptp(y)), x))
+            rows, y, weights = rows[order], y[order], weights[order]
+        self.rows, root = rows, np.sqrt(weights)
+        outline = Outline(x, y, weights)
+        # No reading is a spike for being one step of rounding off, or less.
+        self.least_error = max(step / 2, 1e-10 * abs(y[len(y) // 2]), 1e-300)
+        bends = np.abs(np.diff(y, 2)) * root[1:-1] / (_NORMAL_QUARTILE * 6**0.5)
+        noise = max(np.quantile(bends, 0.25), self.least_error * root.mean())
+        yardstick = noise * _loudness(outline.alone * root, noise) / root
+        heights, self.most = outline.heights(_GROSS * yardstick, _LEAST_CUTOFF * yardstick)
+        gross = heights.max(0) > _GROSS * yardstick
+        self.gross = gross & (gross.mean() < 0.6)
+        self.root = root
 
-    def revise(self, errors: Floats, spreads: Floats, soft: bool) -> bool:
-        """Update `trust`, and say whether that calls for another fit."""
-        doubted, scores, n = self.trust < 0.2, errors / spreads, len(errors)
-        noise = max(np.median(np.abs(scores[~doubted])) / _NORMAL_MEDIAN, self.least_noise)
-        if not np.isfinite(noise):
-            return False
-        loudness = _loudness(_to_nearer_neighbour(scores), noise)
-        scores, apart = scores / loudness, np.where(errors > 0, self.above, self.below) / loudness
-        # The odds that a row is ordinary, if spikes are as common and as large as those so far.
-        reach = np.clip(np.median(np.abs(errors[doubted])) / noise, 5, 30) if doubted.any() else 5
-        odds = n / (doubted.sum() + 0.3) * reach / spreads
-        cutoff = noise * np.sqrt(np.maximum(2 * np.log(odds), _LEAST_CUTOFF**2)) * (1 + 5 / n)
-        self._mark_peaks(scores / cutoff, errors, doubted)
-        oddness = np.where(self.in_peak, 0, np.minimum(np.abs(scores), apart))
-        # Student's weights let a wrong first guess correct itself.
-        if soft and self.stage != "hard":
-            trust = np.minimum(1, 4 / (2 + (oddness / noise) ** 2))
-            if self.stage == "guessed" or np.abs(np.log(trust / self.trust)).max() > 0.2:
-                self.trust, self.stage = trust, "soft"
-                return True
-        excess = oddness / cutoff
-        # Rows on the borderline would flip for ever, and barely matter.
-        if self.stage == "soft" or (np.abs(excess[(excess > 1) != doubted] - 1) > 0.15).any():
-            self.trust, self.stage = np.where(excess > 1, 0.0, 1.0), "hard"
-            return True
-        return False
-
-    def _mark_peaks(self, scores: Floats, errors: Floats, doubted: Flags) -> None:
-        """Runs that rise and fall like a hill, and are too long for spikes to form by chance."""
-        signs = np.sign(scores) * (np.abs(scores) > 0.5)
-        edges = np.flatnonzero(np.diff(signs, prepend=0, append=0))
-        spikes, n = np.count_nonzero(doubted), len(scores)
-        for i in np.flatnonzero((np.diff(edges) >= 3) & (signs[edges[:-1]] != 0)):
-            run = slice(edges[i], edges[i + 1])
-            heights = np.abs(errors[run])
-            length = np.count_nonzero(doubted[run] & (heights > 0.25 * heights.max()))
-            by_chance = n * ((spikes - doubted[run].sum()) / n) ** length
-            if length >= 3 and by_chance < _TOO_RARE and _is_a_hill(heights):
-                self.in_peak[run] = True
-
-
-def _is_a_hill(heights: Floats) -> bool:
-    """One rise and one fall, with low ends and a shoulder beside the top."""
-    top, heights = heights.argmax(), heights / heights.max()
-    if max(heights[0], heights[-1]) >= 0.7:
-        return False
-    climbs = np.diff(heights) * np.where(np.arange(len(heights) - 1) < top, 1, -1)
-    return bool(heights[[top - 1, top + 1]].max() > 0.35 and climbs.min() > -0.1)
-
-
-def _to_nearer_neighbour(values: Floats) -> Floats:
-    steps = np.abs(np.diff(values, prepend=np.inf, append=np.inf))
-    return np.minimum(steps[:-1], steps[1:])
+    def judge(self, errors: Floats, spreads: Floats, doubted: Flags) -> tuple[Floats, Floats]:
+        """How odd each row is, and how odd a spike is, in standard deviations."""
+        scores, n = errors / spreads, len(errors)
+        noise = np.median(np.abs(scores[~doubted])) / _NORMAL_MEDIAN
+        noise = np.maximum(
+            noise * _loudness(to_nearer_neighbour(scores), noise + 1e-300),
+            self.least_error * self.root,
+        )
+        # Where the others predict a row better than its own noise, that noise is correlated.
+        sharpness = np.maximum(self.root, 1 / spreads)
+        height = np.where(errors > 0, *self.most) * sharpness
+        oddness = np.nan_to_num(np.minimum(np.abs(scores), height) / noise)
+        # The odds that a row is ordinary, if such spikes are as common and large as so far.
+        sizes = np.abs(errors * sharpness / noise)[doubted]
+        reach = np.clip(np.median(sizes), 5, 30) if len(sizes) else 5
+        alike = np.bincount(errors[doubted] > 0, minlength=2)[(errors > 0).astype(int)]
+        odds = n / (2 * alike + 0.3) * reach / (spreads * sharpness)
+        return oddness, np.sqrt(np.maximum(2 * np.log(odds), _LEAST_CUTOFF**2)) * (1 + 5 / n)
 
 
 def _loudness(steps: Floats, noise: float) -> Floats:
@@ -171,14 +145,3 @@ def _loudness(steps: Floats, noise: float) -> Floats:
     loudest = sliding_window_view(medians, 3).max(1).repeat(hop)[: len(steps)]
     ratio = loudest / (_NORMAL_STEP * noise)
     return np.asarray(np.maximum(ratio * np.minimum(ratio / _CLEARLY_LOUDER, 1) ** 2, 1))
-
-
-def _narrow_part(values: Floats) -> Floats:
-    """How far each value rises above the highest level that a run of rows through it keeps."""
-    shifts = range(RUN)
-    floors = np.pad(
-        np.minimum.reduce([values[i : len(values) - RUN + 1 + i] for i in shifts]),
-        RUN - 1,
-        constant_values=-np.inf,
-    )
-    return np.asarray(values - np.maximum.reduce([floors[i : len(values) + i] for i in shifts]))

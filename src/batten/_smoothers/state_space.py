@@ -1,6 +1,7 @@
 """The smoothing spline as a Kalman filter, in O(n)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,6 +18,7 @@ from batten._kernels.sweep import (
     FIT,
     FIT_AND_LEVERAGE,
     LEGS,
+    SHARE,
     STRETCH,
     leave_one_out,
     sweep,
@@ -38,12 +40,14 @@ MANY_KNOTS, KNOTS_PER_BIN, BIN_WIDTH = 3000, 3, 0.45
 # A sweep of fewer nanoseconds than this gains nothing from a second thread.
 _SHORT_SWEEP = 2e5
 _UNUSED: Floats = np.empty(0)
+_NO_DETAILS: Floats = np.empty((0, 0))
 
 
 class StateSpace:
     def __init__(self, rows: Rows, knots: Knots, order: int) -> None:
         self.rows, self.knots, self.process = rows, knots, knots.process(order)
         self.count = len(knots.extents)
+        self._everyone = np.arange(self.count)
         self.ranges = np.empty(self.count, LAM_RANGE)
         self._records = knots.extents, knots.units, knots.tallies, self.ranges
         find_range(self.process)(knots.table, *self._records)
@@ -155,28 +159,52 @@ class StateSpace:
         self._sweep(log_lam, FIT_AND_LEVERAGE, fitted, leverage)
         return leverage
 
+    def examiner(self, log_lam: Floats) -> tuple[Callable[[Integers], None], Floats]:
+        """A function that writes some series' details as the table then is, and where it does.
+
+        See `sweep.PREDICTED`. The gap after a series' last knot has none.
+        """
+        knots = len(self.knots.table)
+        details, totals = np.zeros((knots, SHARE + 1)), np.empty((2 * self.count, 3))
+        outputs = np.empty(knots), _UNUSED, details, totals
+        return self._sweeper(log_lam, FIT, True, outputs), details
+
     def _sweep(self, log_lam: Floats, purpose: int, fitted: Floats, leverage: Floats) -> Floats:
         """Returns each direction's part of df, n - df and RSS."""
-        beliefs = np.empty((len(fitted), self.size))
-        paused, totals = np.empty((2 * self.count, self.size)), np.empty((2 * self.count, 3))
-        given = self.knots.table, *self._records, log_lam, purpose
-        run = partial(sweep(self.process), *given, beliefs, paused, fitted, leverage, totals)
-        if self.count > 1 or self.cost < _SHORT_SWEEP:
-            spread(partial(run, 0, LEGS), self.count, 2 * self.cost * self.count)
-        else:
-            spread(lambda first, last: run(first, last, 0, 1), 2, self.cost)
-            spread(lambda first, last: run(first + 2, last + 2, 0, 1), 2, self.cost)
+        totals = np.empty((2 * self.count, 3))
+        self._sweeper(log_lam, purpose, False, (fitted, leverage, _NO_DETAILS, totals))(
+            self._everyone
+        )
         return totals
+
+    def _sweeper(
+        self, log_lam: Floats, purpose: int, detailed: bool, outputs: tuple[Floats, ...]
+    ) -> Callable[[Integers], None]:
+        walk = partial(sweep(self.process, detailed), self.knots.table, *self._records, log_lam)
+        room = np.empty((len(self.knots.table), self.size)), np.empty((2 * self.count, self.size))
+
+        def run(which: Integers) -> None:
+            legs = partial(walk, which, purpose, *room, *outputs)
+            if self.count > 1 or self.cost < _SHORT_SWEEP:
+                spread(partial(legs, 0, LEGS), len(which), 2 * self.cost * len(which))
+            else:
+                spread(lambda first, last: legs(first, last, 0, 1), 2, self.cost)
+                spread(lambda first, last: legs(first + 2, last + 2, 0, 1), 2, self.cost)
+
+        return run
 
     def beliefs(self, log_lam: Floats) -> Floats:
         """What the forward and the mirrored filter believe on arriving at each knot."""
         beliefs = np.empty((2, len(self.knots.table), self.size))
         paused, totals = np.empty((2 * self.count, self.size)), np.empty((2 * self.count, 3))
-        walk = partial(sweep(self.process), self.knots.table, *self._records, log_lam, BELIEFS)
+        given = self.knots.table, *self._records, log_lam, self._everyone, BELIEFS
+        unused = paused, _UNUSED, _UNUSED, _NO_DETAILS, totals
 
         def run(first: int, last: int) -> None:
             for leg in range(first, last):
-                walk(beliefs[leg], paused, _UNUSED, _UNUSED, totals, leg, leg + 1, 0, self.count)
+                sweep(self.process, False)(
+                    *given, beliefs[leg], *unused, leg, leg + 1, 0, self.count
+                )
 
         spread(run, 2, 2 * self.cost * self.count)
         return beliefs

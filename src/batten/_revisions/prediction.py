@@ -1,0 +1,66 @@
+"""How far each row is from what all the others predict for it. Interpolation cannot shrink that."""
+
+import numpy as np
+
+from batten._fitting.curve_priors import curve_prior
+from batten._fitting.posterior import Posterior
+from batten._kernels.process import VARIANCE, Y
+from batten._kernels.sweep import PREDICTED, PREDICTED_VARIANCE
+from batten._smoothers.state_space import StateSpace
+from batten._types import Floats
+
+# A row with this trust keeps its knot, and has no say however wild it is.
+_NO_TRUST = 1e-30
+
+
+class Predictor:
+    """At a posterior's lam and noise, for any trust in its rows."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        problem = posterior.problem.with_noise(trust=None)
+        knots, self.rows = problem.smoother.knots, problem.weighted
+        self.knots = knots.graded_copy()
+        self.used = np.flatnonzero(knots.of_row >= 0)
+        self.knot, owner = knots.of_row[self.used], knots.owner
+        self.unit = knots.units["y"][owner][self.knot]
+        # The knots' own centre may be a spike, next to which the other rows would lose digits.
+        trusted = posterior.problem.independent_knots.units
+        centre = (trusted["centre"] * trusted["y"])[owner][self.knot]
+        self.y = (self.rows.y[self.used] - centre) / self.unit
+        weight_unit = knots.units["weight"][owner][self.knot]
+        self.weights = np.maximum(self.rows.used_weights[self.used] / weight_unit, 1e-50)
+        self.root_unit = np.sqrt(weight_unit)
+        self.tied = len(self.used) > len(knots.table)
+        self.full_variance = 1 / self._sum(self.weights)
+        self.independent = knots.table[:, VARIANCE]
+        smoother = StateSpace(self.rows, self.knots, curve_prior(problem).order)
+        self._examine, self._details = smoother.examiner(posterior.log_lam)
+
+    def _sum(self, per_row: Floats) -> Floats:
+        return np.asarray(np.bincount(self.knot, per_row, len(self.knots.table)), float)
+
+    def errors(self, trust: Floats) -> tuple[Floats, Floats]:
+        """Each row's error, and its standard deviation over sigma. NaN for a row with no part."""
+        table, knot, y = self.knots.table, self.knot, self.y
+        weights = self.weights * np.maximum(trust[self.used], _NO_TRUST)
+        totals, moments = self._sum(weights), self._sum(weights * y)
+        table[:, Y] = moments / totals
+        table[:, VARIANCE] = self.independent + np.maximum(1 / totals - self.full_variance, 0)
+        self._examine(np.arange(self.rows.count))
+        predicted, variance = (
+            self._details[knot, PREDICTED],
+            self._details[knot, PREDICTED_VARIANCE],
+        )
+        own = self.independent[knot]
+        if self.tied:  # The other rows at a knot have their say too.
+            others = np.maximum(totals[knot] - weights, 0)
+            pull = 1 + variance * others
+            predicted = (predicted + variance * (moments[knot] - weights * y) * (others > 0)) / pull
+            variance = variance / pull
+            own = np.where(
+                self.full_variance[knot] * self.weights < 1 - 1e-9, 1 / self.weights, own
+            )
+        errors, spreads = np.full((2, len(trust)), np.nan)
+        errors[self.used] = (y - predicted) * self.unit
+        spreads[self.used] = np.sqrt(np.abs(variance + own)) / self.root_unit
+        return errors, spreads

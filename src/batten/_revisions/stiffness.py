@@ -1,0 +1,133 @@
+"""Smoothness that varies along x: a stiffness for each gap, learnt by marginal likelihood."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from batten._errors import InputError, option
+from batten._fitting.curve_priors import SplinePrior, curve_prior
+from batten._fitting.posterior import Posterior
+from batten._fitting.problem import Problem
+from batten._fitting.rounding import find_rounding
+from batten._fitting.settle import Revision
+from batten._inputs.frame import Frame
+from batten._inputs.knots import Knots
+from batten._kernels.process import X, Y
+from batten._revisions.bins import Bins
+from batten._revisions.climb import Climber, Profile
+from batten._types import Flags, Floats
+
+# With fewer knots than the order plus this, there is no profile to learn.
+_SPARE_KNOTS = 6
+# A long series starts with this many bins, or with so many for each df of its plain fit. It ends
+# with so many for each of its own.
+_BINS, _FIRST_BINS_PER_DF, _BINS_PER_DF = 1024, 2, 8
+_MOST_REFINEMENTS = 6
+# A random walk rounds off the valleys beside a peak. This deepens them again.
+_CONTRAST = 1.15
+
+
+class LearnStiffness(Revision):
+    patient = True
+
+    def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
+        problem, rows = posterior.problem, posterior.rows
+        spline, counts = _spline(problem), problem.independent_knots.counts
+        stiffness, level = np.ones(len(rows.y)), np.full(rows.count, np.nan)
+        enough = counts >= spline.order + _SPARE_KNOTS
+        bins = np.maximum(_BINS, _FIRST_BINS_PER_DF * posterior.df)
+        long = (counts > 2 * bins) & (problem.noise.correlation is None)
+        for series in [np.flatnonzero(enough & ~long), *np.flatnonzero(long)[:, None]]:
+            if len(series) == rows.count:
+                stiffness, level = _learn(posterior, int(bins[0]) if long[0] else None)
+            elif len(series):
+                found = _learn(
+                    posterior.take(series), int(bins[series[0]]) if long[series[0]] else None
+                )
+                stiffness[rows.take(series)[1]], level[series] = found
+        was_flat = np.isnan(np.asarray(spline.likeliest))
+        prior = SplinePrior(spline.order, spline.period, stiffness, level)
+        return replace(problem, prior=prior), ~(was_flat & np.isnan(level))
+
+
+def configure(
+    problem: Problem, settings: dict[str, Any], frame: Frame
+) -> tuple[Problem, list[Revision]]:
+    if "segments" in settings:
+        raise InputError(
+            f"A P-spline has too few pieces to follow local detail, so it cannot be "
+            f"{option('adaptive', True)}. Fit a smoothing spline."
+        )
+    spline, unknown = curve_prior(problem), np.full(problem.rows.count, np.nan)
+    prior = SplinePrior(spline.order, spline.period, likeliest=unknown)
+    return replace(problem, prior=prior), [LearnStiffness()]
+
+
+def _spline(problem: Problem) -> SplinePrior:
+    assert isinstance(problem.prior, SplinePrior)
+    return problem.prior
+
+
+def _learn(posterior: Posterior, bins: int | None) -> tuple[Floats, Floats]:
+    """The stiffness at each row, and the log lam that goes with it; NaN if it is flat."""
+    spline, problem = _spline(posterior.problem), posterior.problem
+    if spline.stiffness is not None:
+        problem = replace(problem, prior=SplinePrior(spline.order, spline.period))
+    rows, knots, order = problem.weighted, problem.smoother.knots, spline.order
+    rounding = find_rounding(problem.trusted)
+    # Rounding errors are shared along a run, so to a slow curve they are that much greater.
+    least_variance = (rounding.noise / knots.units["y"]) ** 2 * rounding.run
+    least_variance *= knots.tallies["total_weight"] / problem.independent_knots.tallies["n"]
+    if bins is None:
+        climber = Climber(rows, knots, order, least_variance)
+        profile, log_lam = climber.best(), climber.log_lam
+    else:
+        fitted = knots.of(posterior.fitted) / knots.units["y"] - knots.units["centre"]
+        binned = Bins(knots, bins)
+        binned.split_misfits(knots.table[:, Y] - fitted)
+        profile, log_lam = _on_bins(problem, binned, least_variance)
+    return _as_stiffness(profile, log_lam, knots, order)
+
+
+def _on_bins(problem: Problem, bins: Bins, least_variance: Floats) -> tuple[Profile, Floats]:
+    """Choose the roughness on wide bins, then split those that the curve turns within."""
+    rows, order, knots = problem.weighted, curve_prior(problem).order, bins.knots()
+    climber = Climber(rows, knots, order, least_variance)
+    profile, log_lam = climber.best(), climber.log_lam
+    log_intensity, roughness = profile.log_intensity, profile.roughness.item()
+    for _ in range(_MOST_REFINEMENTS if roughness else 0):
+        shares = climber.shares(log_intensity)
+        if not bins.split(_BINS_PER_DF * np.maximum(shares, np.roll(shares, 1))):
+            break
+        coarse, knots = knots, bins.knots()
+        log_intensity = _in_gaps(knots.table[:, X], coarse.table[:, X], log_intensity)
+        climber = Climber(rows, knots, order, least_variance)
+        log_intensity, _ = climber.climb(log_intensity + climber.log_lam - log_lam, roughness)
+        log_lam = climber.log_lam
+    log_intensity = _in_gaps(bins.places, knots.table[:, X], log_intensity)
+    return profile._replace(log_intensity=log_intensity), log_lam
+
+
+def _in_gaps(x: Floats, coarse_x: Floats, values: Floats) -> Floats:
+    """For the gap after each x, from the values of the gaps between the coarse ones."""
+    middles = np.append((x[:-1] + x[1:]) / 2, x[-1])
+    return np.interp(middles, (coarse_x[:-1] + coarse_x[1:]) / 2, values[:-1])
+
+
+def _as_stiffness(
+    profile: Profile, log_lam: Floats, knots: Knots, order: int
+) -> tuple[Floats, Floats]:
+    """Scaled so that the plain spline at the same lam has about the same df."""
+    starts, counts = knots.extents["start"], knots.counts
+    greatest = np.maximum.reduceat(profile.log_intensity, starts)
+    frequency = np.exp(
+        (profile.log_intensity - greatest.repeat(counts)) * (_CONTRAST / (2 * order))
+    )
+    widths = np.diff(knots.table[:, X], append=0.0)
+    widths[knots.extents["stop"] - 1] = 0
+    mean = np.add.reduceat(frequency * widths, starts) / np.add.reduceat(widths, starts)
+    stiffness = np.where((profile.roughness > 0).repeat(counts), mean.repeat(counts) / frequency, 1)
+    likeliest = log_lam - greatest - 2 * order * np.log(mean)
+    per_row = np.append(stiffness ** (2 * order), 1.0)[knots.of_row]
+    return per_row, np.where(profile.roughness > 0, likeliest, np.nan)
