@@ -51,7 +51,7 @@ def test_the_default_order_keeps_gravity_at_the_ends_of_a_toss(run, data):
     default, cubic = (run(*command, *order) for order in ([], ["--order", 2]))
     assert rms(cubic.table["d2"].to_numpy() + 9.98) > 6 * rms(default.table["d2"].to_numpy() + 9.98)
     assert cubic.table["d2_se"].null_count() == 22
-    assert "use --order K + 1" in cubic.err
+    assert "fit with --order K + 1" in cubic.err
 
 
 def test_girls_peak_in_growth_two_years_before_boys(run, data):

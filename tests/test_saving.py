@@ -86,6 +86,8 @@ def test_a_pickled_model_names_nothing_that_could_move(kind, xy):
         [dt.timedelta(1), dt.timedelta(2)],
         [b"\xff", b"a"],
         list(pd.date_range("2024-01-01", periods=2, tz="Europe/Paris")),
+        list(pd.to_datetime([1, 2], unit="ns")),
+        list(pd.to_timedelta([1, 2], unit="ns")),
         list(pd.period_range("2024-01", periods=2, freq="M")),
         list(pd.interval_range(0, 2)),
     ],
@@ -99,7 +101,7 @@ def test_labels_and_indexes_keep_their_values(labels, xy, again):
     loaded = again(fit)
     assert loaded.labels == fit.labels
     assert loaded[labels[0]].df == fit[labels[0]].df
-    pd.testing.assert_series_equal(loaded.fitted, fit.fitted)
+    pd.testing.assert_series_equal(loaded.fitted, fit.fitted, check_freq=False)
 
 
 class Own:
@@ -291,3 +293,42 @@ def test_a_saved_ridge_predicts_new_rows(run, tmp_path, rng):
     predicted = run("apply", saved, "--at", tmp_path / "new.csv").table["fit"]
     assert_allclose(predicted, run(*command, "--fitted").table["fit"])
     assert "is for a curve" in run("apply", saved, "--maximum", 0).err
+
+
+def test_a_pickle_keeps_any_index_as_it_is(xy):
+    index = pd.CategoricalIndex(list("abc") * 20, ordered=True)
+    fit = batten.spline(xy[0], pd.DataFrame({"y": xy[1]}, index))
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(fit)).fitted, fit.fitted)
+
+
+def test_apply_reads_times_in_the_zone_of_the_data(run, xy, tmp_path):
+    times = pd.date_range("2024-07-01", periods=60, freq="h", tz="Europe/Paris")
+    source, saved = tmp_path / "a.parquet", tmp_path / "a.fit"
+    pd.DataFrame({"t": times, "y": xy[1]}).to_parquet(source)
+    question = "--at", "2024-07-02 12:00"
+    first = run("smooth", source, "--save", saved, *question)
+    assert "12:00:00+02:00" in first.out
+    assert run("apply", saved, *question).out == first.out
+
+
+def test_at_is_exact_or_refused_for_huge_integers(run, xy, tmp_path):
+    source, start = tmp_path / "a.parquet", 2**63 + 1
+    pd.DataFrame({"t": np.arange(60, dtype=np.uint64) + np.uint64(start), "y": xy[1]}).to_parquet(
+        source
+    )
+    row = run("smooth", source).out.splitlines()[8].split(",")
+    assert row[2][:9] in run("smooth", source, "--at", start + 7).out
+    assert "whole numbers" in run("smooth", source, "--at", f"{start},{start}.5").err
+
+
+def test_at_refuses_times_of_another_kind(run, tmp_path):
+    for name, times in ("days", "2024-01-0{}"), ("clock", "0{}:00:00"):
+        rows = (f"{times.format(i)},{i * i}" for i in range(1, 9))
+        (tmp_path / f"{name}.csv").write_text("\n".join(["t,y", *rows]))
+    days, clock = tmp_path / "days.csv", tmp_path / "clock.csv"
+    assert "must hold dates" in run("smooth", days, "--at", days, "--at", clock).err
+
+
+def test_a_failed_save_names_the_file(xy, tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"a\.fit"):
+        batten.spline(*xy).save(tmp_path / "missing" / "a.fit")

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -95,3 +96,10 @@ def test_dates_mean_the_same_in_any_resolution(kind, shaped, xy):
     model = kind().fit(shaped(days.astype("M8[us]")), xy[1])
     expected = kind().fit(np.arange(60.0), xy[1]).predict(np.arange(60.0))
     assert_allclose(model.predict(shaped(days.astype("M8[s]"))), expected, atol=1e-9)
+
+
+def test_arrow_tables_and_weights_with_any_index_go_by_position(rng):
+    x, y, weights = np.arange(30), rng.normal(size=30), rng.uniform(1, 2, 30)
+    expected = batten.spline(x, y, weights=weights).fitted
+    for X in pa.table({"x": x}), pd.DataFrame({"x": x}, index=x + 5):
+        assert_allclose(SplineRegressor().fit(X, y, pd.Series(weights)).predict(X), expected)

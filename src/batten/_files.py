@@ -23,5 +23,9 @@ def whole_or_nothing(path: Path) -> Iterator[BinaryIO]:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+    except OSError as error:
+        if error.filename == str(draft):  # The caller has never heard of the draft.
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)

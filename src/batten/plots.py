@@ -176,9 +176,21 @@ def criterion(selection: "Selection", chosen_df: float, ax: Any = None) -> Any:
 
 
 def diagnostics(fit: "Fit") -> Any:
-    figure, ((curve, spread), (memory, choice)) = plt.subplots(
-        2, 2, figsize=(11, 7), layout="constrained"
-    )
+    profiles = {
+        label: values
+        for name, label in (("local_period", "local cutoff period"), ("noise", "noise"))
+        if (values := fit._extra_columns(None).get(name)) is not None
+    }
+    panels = [["curve", "spread"], ["memory", "choice"]]
+    panels += [(list(profiles) * 2)[:2]] if profiles else []
+    figure, axes = plt.subplot_mosaic(panels, figsize=(11, 3.5 * len(panels)), layout="constrained")  # type: ignore[arg-type]
+    curve, spread, memory, choice = (axes[name] for name in (*panels[0], *panels[1]))
+    for label, values in profiles.items():
+        x, order = np.asarray(fit.x), np.argsort(np.asarray(fit.x))
+        _tidy(axes[label]).semilogy(_plottable(x)[order], np.asarray(values)[order], color=CURVE)
+        axes[label].set_ylabel(label)
+        _label(axes[label].set_xlabel, fit.names[0])
+        _mark_times(axes[label], x)
     curves(fit, ax=curve)
     _draw_points(_tidy(spread), fit.x, fit.standardised_residuals, fit.outliers)
     spread.axhline(0, color=CURVE, linewidth=1)
@@ -197,9 +209,8 @@ def diagnostics(fit: "Fit") -> Any:
     )
     memory.vlines(lags[1:], 0, correlation[1:], color=DATA, linewidth=2)
     if fit.phi:
-        memory.plot(
-            lags[1:], fit.phi ** lags[1:], color=ACCENT, label=f"AR(1), phi = {fit.phi:.2f}"
-        )
+        expected = fit.phi * (fit.phi / (1 - fit.nugget)) ** (lags[1:] - 1)
+        memory.plot(lags[1:], expected, color=ACCENT, label=f"AR(1), phi = {fit.phi:.2f}")
     memory.set(xlabel="lag, in rows", ylabel="autocorrelation of the residuals")
     memory.legend(frameon=False, fontsize="small")
     if fit.selection is None:

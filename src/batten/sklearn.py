@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from batten._errors import InputError
 from batten._inputs.axis import read_axis
+from batten._inputs.numbers import library_of
 from batten._models.curves import pspline, spline
 from batten._models.ridge import ridge
 from batten._options import PSplineOptions, RidgeOptions, SplineOptions, declared
@@ -55,8 +56,10 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         numbers, y = validate_data(
             self, self._numbers(X), y, multi_output=True, y_numeric=True, dtype=np.float64
         )
+        # By position, as everywhere in scikit-learn, whatever index they have.
+        weights = None if sample_weight is None else np.asarray(sample_weight)
         self.fit_ = type(self)._model(
-            self._features(X, numbers), y, weights=sample_weight, **self.get_params(deep=False)
+            self._features(X, numbers), y, weights=weights, **self.get_params(deep=False)
         )
         self.lam_, self.df_, self.sigma_ = self.fit_.lam, self.fit_.df, self.fit_.sigma
         return self
@@ -89,7 +92,8 @@ class _CurveRegressor(_Regressor):
         numbers = read_axis(exact, "day")[1][:, None]
         if not hasattr(X, "columns"):
             return numbers
-        return type(X)({X.columns[0]: numbers[:, 0]})
+        build = getattr(X, "from_pydict", type(X))
+        return build({_column_names(X)[0]: numbers[:, 0]})
 
     def _features(self, X: Any, numbers: Any) -> Any:
         if numbers.shape[1] != 1:
@@ -110,6 +114,11 @@ class _CurveRegressor(_Regressor):
         return tags
 
 
+def _column_names(table: Any) -> Any:
+    """Arrow keeps the columns themselves under `columns`."""
+    return table.column_names if library_of(table) == "pyarrow" else table.columns
+
+
 def _times_or_integers(X: Any) -> Any:
     """The one column of X, if floats would lose its unit or its digits; otherwise None."""
     table = X if hasattr(X, "shape") else np.asarray(X)
@@ -121,7 +130,7 @@ def _times_or_integers(X: Any) -> Any:
     ):
         return None
     if hasattr(table, "columns"):
-        column = table[table.columns[0]]
+        column = table[_column_names(table)[0]]
     else:
         column = table if len(table.shape) == 1 else table[:, 0]
     first = np.asarray(getattr(column, "iloc", column)[:1])

@@ -41,6 +41,7 @@ class Axis:
     origin: int = 0  # subtracted exactly: from large integers, or in seconds from times
     time_unit: str = "day"
     zoned: bool = False
+    zone: str = ""  # its name, if a column of dates had one
 
     @property
     def is_identity(self) -> bool:
@@ -130,7 +131,9 @@ def read_axis(values: Any, time_unit: str) -> tuple[Axis, Floats]:
         and max(-int(present.min()), int(present.max())) > 2**53
     ):
         origin = int(float(present.min()))
-    axis = Axis(kind, origin, time_unit, bool(zoned))
+    dtype = getattr(values, "dtype", None) if zoned else None
+    zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None) or ""
+    axis = Axis(kind, origin, time_unit, bool(zoned), str(zone))
     return axis, axis._convert("x", array, missing)
 
 

@@ -12,7 +12,7 @@ from batten._inputs.points import Points
 from batten._types import Flags, Floats, Integers
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class Rows:
     """Series s is y[starts[s]:starts[s + 1]]. Rows with the same x are replicates."""
 

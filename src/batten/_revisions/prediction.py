@@ -20,17 +20,18 @@ class Predictor:
         problem = posterior.problem.with_noise(trust=None)
         knots, self.rows = problem.smoother.knots, problem.weighted
         self.knots = knots.graded_copy()
-        self.used = np.flatnonzero(knots.of_row >= 0)
-        self.knot, owner = knots.of_row[self.used], knots.owner
-        self.unit = knots.units["y"][owner][self.knot]
+        self.used = np.flatnonzero(knots.of_row >= 0) if knots.left_out else slice(None)
+        self.knot = knots.of_row[self.used]
+        owner = knots.owner[self.knot] if self.rows.count > 1 else 0
+        self.unit = knots.units["y"][owner]
         # The knots' own centre may be a spike, next to which the other rows would lose digits.
         trusted = posterior.problem.independent_knots.units
-        centre = (trusted["centre"] * trusted["y"])[owner][self.knot]
+        centre = (trusted["centre"] * trusted["y"])[owner]
         self.y = (self.rows.y[self.used] - centre) / self.unit
-        weight_unit = knots.units["weight"][owner][self.knot]
+        weight_unit = knots.units["weight"][owner]
         self.weights = np.maximum(self.rows.used_weights[self.used] / weight_unit, 1e-50)
         self.root_unit = np.sqrt(weight_unit)
-        self.tied = len(self.used) > len(knots.table)
+        self.tied = len(self.knot) > len(knots.table)
         self.full_variance = 1 / self._sum(self.weights)
         self.independent = knots.table[:, VARIANCE]
         smoother = StateSpace(self.rows, self.knots, curve_prior(problem).order)

@@ -26,8 +26,9 @@ _GROSS, _LEAST_CUTOFF = 5.0, 2.5
 # Before each verdict, rows are weighted as by Student's t with these degrees of freedom, so that
 # a wrong guess can correct itself. That is needless with this many rows for each df of the fit.
 _FREEDOM, _SOFT_ROUNDS, _WELL_RESOLVED = 2.0, 6, 40
-# Rows this near the cutoff would flip for ever, and barely matter.
-_BORDERLINE = 0.15
+# Rows this near the cutoff would flip for ever, and barely matter. Nor do a few more in a very
+# long series: their squared margins must add up to this much for each row.
+_BORDERLINE, _WORTH_A_FIT = 0.15, 3e-5
 # So many rows that spikes all but never fill half of them, and how much louder they must be than
 # the rest to be judged by their own noise.
 _STRETCH, _CLEARLY_LOUDER = 30, 4
@@ -70,10 +71,9 @@ class SetSpikesAside(Revision):
                         trust[own] = np.minimum(1, (_FREEDOM + 2) / (_FREEDOM + oddness**2))
                         continue
                     spikes = oddness > cutoff
-                    flipped = (spikes != dropped[own]) & (
-                        np.abs(oddness / cutoff - 1) > _BORDERLINE
-                    )
-                    verdicts[own], changed[s] = ~spikes, flipped.any()
+                    margins = np.abs(oddness / cutoff - 1)[spikes != dropped[own]]
+                    worth = np.sum(margins[margins > _BORDERLINE] ** 2)
+                    verdicts[own], changed[s] = ~spikes, worth > _WORTH_A_FIT * len(own)
                     del pending[s]
                 if not pending:
                     break

@@ -22,7 +22,7 @@ from batten._types import Flags, Floats
 _SPARE_KNOTS = 6
 # A long series starts with this many bins, or with so many for each df of its plain fit. It ends
 # with so many for each of its own.
-_BINS, _FIRST_BINS_PER_DF, _BINS_PER_DF = 1024, 2, 8
+_BINS, _FIRST_BINS_PER_DF, _BINS_PER_DF = 1024, 4, 8
 _MOST_REFINEMENTS = 6
 # A random walk rounds off the valleys beside a peak. This deepens them again.
 _CONTRAST = 1.15

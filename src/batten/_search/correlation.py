@@ -34,7 +34,9 @@ class _Point(NamedTuple):
     scores: Scores
 
 
-def likeliest_correlation(score: Scorer, longest: Floats, freedom: Integers) -> tuple[Floats, Floats]:
+def likeliest_correlation(
+    score: Scorer, longest: Floats, freedom: Integers
+) -> tuple[Floats, Floats]:
     """The decay in one gap, which lasts at most `longest` gaps, and the nugget."""
     search = _Search(score, longest)
     zeros, everyone = np.zeros(len(longest)), np.ones(len(longest), bool)

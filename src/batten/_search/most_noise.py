@@ -18,12 +18,13 @@ def smoothest_allowed(smoother: Smoother, freedom: Integers, least_df: Floats) -
     `freedom` is the number of rows that the unpenalised part of a fit leaves over.
     """
     objective = Objective(smoother, REML())
-    least_score = minimise(objective).score[:, None]
+    best = minimise(objective)
 
     def limit(landscape: Landscape) -> Floats:
         log_lam, scores, df = np.broadcast_arrays(*landscape)
         with np.errstate(all="ignore"):
-            deviance = freedom[:, None] * np.log(scores / least_score)
+            deviance = freedom[:, None] * np.log(scores / best.score[:, None])
+            deviance[log_lam < best.log_lam[:, None]] = 0  # Only smoother fits are in question.
             allowed = _last_within(log_lam, deviance - _ALLOWED_DEVIANCE)
             return np.minimum(allowed, _last_within(log_lam, least_df[:, None] - df))
 

@@ -30,7 +30,8 @@ def read_frame(entry: Any, rows: Rows, store: Store) -> Frame:
     x = rows.x if entry["x"] is None else store.get(entry["x"], length=len(rows.x))
     axis, (x_name, y_name) = Axis(**entry["axis"]), entry["names"]
     known = axis.kind in ("numbers", "dates", "durations") and axis.time_unit in SECONDS
-    require(known and type(axis.origin) is int and abs(axis.origin) <= 2**64, "the axis")
+    whole = type(axis.origin) is int and abs(axis.origin) <= 2**64
+    require(known and whole and isinstance(axis.zone, str), "the axis")
     layout, columns = (
         _read_layout(entry["layout"], rows, store),
         read_label(entry["columns"], store),

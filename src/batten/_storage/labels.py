@@ -29,6 +29,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "duration": lambda parts: datetime.timedelta(*parts),
     "datetime64": lambda parts: np.datetime64(*parts),
     "timedelta64": lambda parts: np.timedelta64(*parts),
+    "timestamp": lambda text: _pandas().Timestamp(text),
+    "timedelta": lambda nanoseconds: _pandas().Timedelta(nanoseconds),
     "period": lambda parts: _pandas().Period(ordinal=parts[0], freq=parts[1]),
     "text": str,
 }
@@ -51,6 +53,11 @@ def write_label(label: Any, store: Store) -> Any:
 
 
 def _described(label: Any, store: Store) -> dict[str, Any]:
+    # The standard library's times stop at microseconds.
+    if library_of(label) == "pandas" and getattr(label, "nanosecond", None):
+        return {"timestamp": label.isoformat()}
+    if library_of(label) == "pandas" and getattr(label, "nanoseconds", None):
+        return {"timedelta": label.value}
     for kind in datetime.datetime, datetime.date, datetime.time:
         if isinstance(label, kind):
             return {kind.__name__: label.isoformat()}
@@ -79,9 +86,11 @@ def read_label(entry: Any, store: Store) -> Any:
 
 
 def write_index(index: Any, path: str, store: Store) -> Any:
-    """A list of its levels."""
+    """A list of its levels, which keeps their values. A pickle keeps all of it."""
     if index is None:
         return None
+    if (number := store.keep(index)) is not None:
+        return {"object": number}
     levels = []
     for i, name in enumerate(index.names):
         values = index.get_level_values(i)
@@ -101,6 +110,8 @@ def write_index(index: Any, path: str, store: Store) -> Any:
 def read_index(entry: Any, length: int, store: Store) -> Any:
     if entry is None:
         return None
+    if isinstance(entry, dict):
+        return store.kept(entry["object"])
     pd = _pandas()
     levels: list[Any] = []
     for level in entry:

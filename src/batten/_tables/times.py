@@ -199,11 +199,12 @@ def typed_like(
     kinds = [(own.dtype.is_numeric(), own.dtype == pl.Duration) for own in (like, typed)]
     if typed.has_nulls() or kinds[0] != kinds[1]:
         raise wrong
-    if (
-        like.dtype.is_integer()
-        and not (whole := pl.Series(values).cast(pl.Int64, strict=False)).has_nulls()
-    ):
-        return whole
+    if like.dtype.is_integer():
+        for dtype in pl.Int64, pl.UInt64:
+            if not (whole := pl.Series(values).cast(dtype, strict=False)).has_nulls():
+                return whole
+        if (typed.abs() > 2.0**53).any():
+            raise InputError(f"{option} would lose digits at this size. Write only whole numbers.")
     if like.dtype.is_numeric():
         return typed.cast(pl.Float32) if like.dtype == pl.Float32 else typed
     if like.dtype == pl.Duration or like.dtype == typed.dtype:

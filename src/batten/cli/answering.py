@@ -83,10 +83,17 @@ def _read_one_at(text: str, selected: Selected, options: dict[str, Any]) -> pl.S
                 f"Say which column of {text} holds x, as in --at {text}:1. {table.names.describe()}"
             )
     x = positions(table, table.names.find(column) if column else candidates[0])
-    if x.dtype.is_numeric() != selected.x.dtype.is_numeric():
-        kind = "numbers" if selected.x.dtype.is_numeric() else "times"
+    if _kind(x) != (kind := _kind(selected.x)):
         raise InputError(f"--at {text} must hold {kind}, as the fitted x did. Name another column.")
-    return x
+    zone = getattr(selected.x.dtype, "time_zone", None)
+    return x.dt.convert_time_zone(zone) if zone else x
+
+
+def _kind(x: pl.Series) -> str:
+    if x.dtype.is_numeric():
+        return "numbers"
+    zone = "with" if getattr(x.dtype, "time_zone", None) else "without"
+    return "durations" if x.dtype == pl.Duration else f"dates {zone} a time zone"
 
 
 def answer(
@@ -96,7 +103,7 @@ def answer(
     if options["derivative"] >= fit.order:
         remark(
             f"Derivatives from {fit.order} up have no standard error at this order. For "
-            "derivative K, use --order K + 1."
+            "derivative K, fit with --order K + 1."
         )
     frame = frame_of(tabulate.columns(fit, selected, at, options))
     if options["plot"] or options["diagnostics"]:

@@ -1,5 +1,6 @@
 """`batten ridge`, and `batten apply` for its fits."""
 
+import os
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -105,6 +106,10 @@ def _predicted(fit: RidgeFit, names: tuple[str, ...], options: dict[str, Any]) -
     terms, parts = _terms(fit), []
     wanted = [term.removeprefix("column ") if term[7:].isdecimal() else term for term in terms]
     for path in options["at"]:
+        if path != "-" and not os.path.exists(path):
+            raise InputError(
+                f"For a ridge regression, --at names a table of predictors, but there is no {path}."
+            )
         table = open_other(path, options, wanted)
         parts.append(_matrix(table, [table.names.find(name) for name in wanted]))
     X = np.vstack(parts)

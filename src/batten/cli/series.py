@@ -1,6 +1,7 @@
 """The series that `batten smooth` was asked for, as one long column each of x, y and weights."""
 
 import datetime
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -161,7 +162,10 @@ def _column(labels: list[Any]) -> pl.Series:
 def _positions(numbers: Floats, axis: Axis) -> pl.Series:
     x = pl.Series(axis.from_numbers(numbers), nan_to_null=True)
     if axis.zoned:
-        return x.dt.replace_time_zone("UTC")
+        x = x.dt.replace_time_zone("UTC")
+        with suppress(pl.exceptions.PolarsError):  # Without a known name, UTC has the same moments.
+            return x.dt.convert_time_zone(axis.zone or "UTC")
+        return x
     return x.dt.date() if axis.kind == "dates" and (x == x.dt.truncate("1d")).all() else x
 
 
