@@ -112,9 +112,9 @@ def test_every_interface_gives_the_same_fit(run, rng, tmp_path):
     array = xr.DataArray(y, {"x": X}, ("x", "series"))
     for fitted in (
         batten.spline(X, y, adaptive=True).fitted[:, 0],
-        table["fitted"],
+        table["fit"],
         SplineRegressor(adaptive=True).fit(X, y[:, 0]).predict(X),
-        batten.xarray.spline(array, "x", adaptive=True).fitted.isel(series=0),
+        batten.xarray.smooth(array, "x", adaptive=True)["fit"].isel(series=0),
     ):
         assert_allclose(fitted, fit.fitted, atol=1e-5)
     assert_allclose(table["local_period"], fit.local_period(), rtol=1e-5)

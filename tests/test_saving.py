@@ -332,3 +332,8 @@ def test_at_refuses_times_of_another_kind(run, tmp_path):
 def test_a_failed_save_names_the_file(xy, tmp_path):
     with pytest.raises(FileNotFoundError, match=r"a\.fit"):
         batten.spline(*xy).save(tmp_path / "missing" / "a.fit")
+
+
+def test_a_saved_fit_is_no_table(run, xy, tmp_path):
+    batten.spline(*xy).save(tmp_path / "a.fit")
+    assert "Use batten apply" in run("smooth", tmp_path / "a.fit").err

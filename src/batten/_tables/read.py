@@ -33,6 +33,8 @@ def read_table(content: bytes, form: Format) -> Table:
                 "and --no-header."
             )
         return parquet_table(content, form)
+    if content.startswith(b"PK\x03\x04") and b"fit.json" in content[-100_000:]:
+        raise InputError("This is a saved fit, not a table. Use batten apply.")
     is_workbook = content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
     grids = sheet_grids(content, form) if is_workbook else text_grids(content, form)
     if form.sheet is not None and not is_workbook:
