@@ -147,3 +147,30 @@ def test_rounded_readings_have_at_least_the_noise_of_rounding(options):
     x = np.arange(600.0)
     fit = batten.spline(x, np.round(20 + x / 100, 1), **options)
     assert fit.noise().min() > 0.95 * 0.1 / 12**0.5
+
+
+def test_varying_noise_bridges_a_burst(rng):
+    x = np.linspace(0, 1, 300)
+    truth = np.sin(8 * x)[:, None]
+    y = truth + np.where(np.abs(x - 0.4) < 0.1, 1, 0.05)[:, None] * rng.normal(size=(300, 30))
+    on, off = (batten.spline(x, y, varying_noise=own).fitted for own in (True, False))
+    assert rms(on - truth) < 0.8 * rms(off - truth)
+
+
+def test_a_fill_value_has_no_say_in_the_noise(xy):
+    x, y = xy[0], np.where(np.arange(60) == 20, 9.97e36, xy[1])
+    fit = batten.spline(x, y, outliers=True, varying_noise=True)
+    assert rms(fit.fitted - np.sin(6 * x)) < 0.06
+
+
+def test_ar1_does_not_take_an_adaptive_fits_detail_for_noise(rng):
+    x = np.linspace(0, 1, 300)
+    truth = np.exp(-(((x[:, None] - 0.5) / 0.015) ** 2))
+    fit = batten.spline(x, truth + rng.normal(0, 0.05, (300, 10)), adaptive=True, noise="ar1")
+    assert rms(fit.fitted - truth) < 0.02
+
+
+@pytest.mark.filterwarnings("ignore::batten.SeriesWarning")
+def test_ar1_bands_beside_an_empty_series(xy):
+    lower, _ = batten.spline(xy[0], np.c_[xy[1], xy[1] * np.nan], noise="ar1").interval()
+    assert_array_equal(np.isnan(lower).mean(0), [0, 1])

@@ -93,6 +93,9 @@ class SplineOptions(CommonOptions, total=False):
     varying_noise: Annotated[
         bool, _flag("Let the size of the noise change along x.", "noise_profile")
     ]
+    adaptive: Annotated[
+        bool, _flag("Let the smoothness vary along x, to follow sharp features.", "stiffness")
+    ]
     noise: Annotated[
         Literal["independent", "ar1"],
         Option(
@@ -112,9 +115,6 @@ class SplineOptions(CommonOptions, total=False):
             ends="[)",
             revision="autocorrelation",
         ),
-    ]
-    adaptive: Annotated[
-        bool, _flag("Let the smoothness vary along x, to follow sharp features.", "stiffness")
     ]
     time_unit: Annotated[
         str,

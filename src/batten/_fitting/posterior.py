@@ -45,7 +45,8 @@ class Posterior(Part, kind="posterior"):
 
     @property
     def n(self) -> Integers:
-        return np.where(self.fault == 0, np.rint(self.df + self.residual_df), 0).astype(np.int64)
+        counted = np.rint(self.df + self.residual_df)
+        return np.where((self.fault == 0) & (counted > 0), counted, 0).astype(np.int64)
 
     @property
     def _chose_a_curve(self) -> bool:

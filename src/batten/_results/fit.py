@@ -54,7 +54,7 @@ class Fit(Curve, Result):
         return cutoff_period(self._posterior.problem, self._posterior.log_lam)
 
     def local_period(self, x: Any = None) -> Any:
-        """The cutoff period at each x. It varies only if the fit is adaptive."""
+        """The cutoff period at each x. It can vary only with adaptive or varying_noise."""
         stiffness = getattr(self._posterior.problem.prior, "stiffness", None)
 
         def periods(points: Points) -> Floats:

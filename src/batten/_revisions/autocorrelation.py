@@ -77,6 +77,7 @@ class AR1(Correlation, kind="ar1"):
         logs[knots.extents["stop"][knots.counts > 0] - 1] = 0
         return np.asarray(logs)
 
+    @np.errstate(all="ignore")  # A series may have no rows.
     def efficiency(self, knots: Knots) -> Floats:
         counts, n = knots.counts, knots.tallies["n"]
         fresh = np.bincount(knots.owner, np.tanh(-self._log_decays(knots) / 2), len(counts))
@@ -102,6 +103,8 @@ class AR1(Correlation, kind="ar1"):
 
 
 class LearnCorrelation(Revision):
+    patient = True
+
     def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
         problem, rows = posterior.problem, posterior.rows
         before = _ar1(problem)

@@ -13,8 +13,10 @@ from batten._fitting.selectors import ByCriterion
 from batten._fitting.settle import Revision
 from batten._inputs.frame import Frame
 from batten._revisions.prediction import Predictor
+from batten._search.minimum import minimise
+from batten._search.objective import Objective
 from batten._types import Flags, Floats
-from batten.criteria import Auto
+from batten.criteria import REML, Auto
 
 # log(z^2 + _OFFSET) is nearly symmetric, and an error of 0 does it no harm. For normal z these
 # are its mean, and the slope of that mean against the log of the variance.
@@ -24,6 +26,9 @@ _STEPS = 2
 _QUIETEST = 1e-6
 # A profile has settled when its log moves by less than this, which is a tenth in the noise.
 _SETTLED = 0.2
+# The stiffness may go as this power of the variance, if that earns a nat. At 1, which is one lam
+# for all weights, a loud end of the data is smoothed too hard.
+_POWER, _TOLL = 0.5, 1.0
 
 
 class FollowNoise(Revision):
@@ -50,13 +55,35 @@ class FollowNoise(Revision):
             factor = np.exp(np.nan_to_num(level))
             factor = np.nan_to_num(np.maximum(factor / mean(factor), _QUIETEST), nan=1, posinf=1)
             moved = np.sqrt(mean(np.log(factor / before) ** 2))[rows.starts[:-1]]
-        return problem.with_noise(factor=factor), moved > _SETTLED
+        problem = problem.with_noise(factor=factor)
+        if isinstance(posterior.selector, ByCriterion) and not curve_prior(problem).is_adaptive:
+            problem = _stiffened_where_loud(problem, factor)
+        return problem, moved > _SETTLED
 
 
 def configure(
     problem: Problem, settings: dict[str, Any], frame: Frame
 ) -> tuple[Problem, list[Revision]]:
     return problem.with_noise(factor=np.ones(len(problem.rows.y))), [FollowNoise()]
+
+
+def _stiffened_where_loud(problem: Problem, factor: Floats) -> Problem:
+    """If that is likelier. It suits a burst of noise, but not counts, which are loud at peaks."""
+    rows, used, prior = problem.rows, problem.trusted.used, curve_prior(problem)
+
+    def stiffened(powers: Floats) -> Problem:
+        frequency = factor ** (-rows.spread(powers) / (2 * prior.order))
+        mean = rows.total(frequency * used) / np.maximum(rows.total(used), 1)
+        stiffness = (rows.spread(np.where(mean > 0, mean, 1)) / frequency) ** (2 * prior.order)
+        return replace(problem, prior=SplinePrior(prior.order, prior.period, stiffness))
+
+    even, stiff = (
+        minimise(Objective(stiffened(np.full(rows.count, power)).smoother, REML())).score
+        for power in (0.0, _POWER)
+    )
+    with np.errstate(all="ignore"):
+        nats = rows.total(used) / 2 * np.log(even / stiff)
+    return stiffened(np.where(nats > _TOLL, _POWER, 0.0))
 
 
 def _log_variance(problem: Problem, squares: Floats, level: Floats, floor: Floats) -> Floats:

@@ -9,7 +9,7 @@ from batten._kernels.sweep import PREDICTED, PREDICTED_VARIANCE
 from batten._smoothers.state_space import StateSpace
 from batten._types import Floats
 
-# A row with this trust keeps its knot, and has no say however wild it is.
+# A row with this trust keeps its knot, and has no say.
 _NO_TRUST = 1e-30
 
 
@@ -44,7 +44,8 @@ class Predictor:
         """Each row's error, and its standard deviation over sigma. NaN for a row with no part."""
         table, knot, y = self.knots.table, self.knot, self.y
         weights = self.weights * np.maximum(trust[self.used], _NO_TRUST)
-        totals, moments = self._sum(weights), self._sum(weights * y)
+        pulls = np.where(trust[self.used] > 0, weights * y, 0)
+        totals, moments = self._sum(weights), self._sum(pulls)
         table[:, Y] = moments / totals
         table[:, VARIANCE] = self.independent + np.maximum(1 / totals - self.full_variance, 0)
         self._examine(np.arange(self.rows.count))
@@ -56,7 +57,7 @@ class Predictor:
         if self.tied:  # The other rows at a knot have their say too.
             others = np.maximum(totals[knot] - weights, 0)
             pull = 1 + variance * others
-            predicted = (predicted + variance * (moments[knot] - weights * y) * (others > 0)) / pull
+            predicted = (predicted + variance * (moments[knot] - pulls) * (others > 0)) / pull
             variance = variance / pull
             own = np.where(
                 self.full_variance[knot] * self.weights < 1 - 1e-9, 1 / self.weights, own
