@@ -290,6 +290,7 @@ def features(n, seed):
         "outliers": fitted(x, y, outliers=True),
         "periodic": fitted(x, y, period=1.0),
         "varying noise": fitted(x, y, varying_noise=True),
+        "adaptive": fitted(x, y, adaptive=True),
         "and a slope": asking(lambda fit: fit(grid, 1)),
         "and leverages": asking(lambda fit: fit.leverage),
         "and a band": asking(lambda fit: fit.interval(grid)),

@@ -170,10 +170,9 @@ def _table(grid: Grid, block: Block, form: Format) -> Table:
 
 def _column(grid: Grid, rows: Integers, column: int) -> Column:
     cells = grid.cells(rows, column)
-    text, numbers = (
-        grid.text.gather(cells).alias(""),
-        pl.Series(grid.numbers[cells], nan_to_null=True),
-    )
+    # Polars gathers twice as fast from one chunk, and most tables need only the first.
+    text = grid.text.head(int(cells.max(initial=0)) + 1).gather(cells).alias("")
+    numbers = pl.Series(grid.numbers[cells], nan_to_null=True)
     if grid.stored is None:
         return Column(blanked(text, grid.kinds[cells] == EMPTY), numbers)
     stored = grid.stored[cells]
