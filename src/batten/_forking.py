@@ -1,5 +1,8 @@
 """A fork waits for other threads to finish loading or compiling, whose locks it would inherit."""
 
+# SciPy needs this, and it cannot be imported once the main thread has ended.
+import concurrent.futures.thread  # noqa: F401
+
 # Hooks run in reverse order, and logging's takes a lock that the compiler needs to finish.
 import logging  # noqa: F401
 import os

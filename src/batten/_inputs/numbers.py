@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import numpy.ma  # Now, while forks wait, and not at first use.
 from numpy.typing import NDArray
 
 from batten._errors import InputError, option
