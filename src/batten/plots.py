@@ -176,17 +176,16 @@ def criterion(selection: "Selection", chosen_df: float, ax: Any = None) -> Any:
 
 
 def diagnostics(fit: "Fit") -> Any:
-    profiles = {
-        label: values
-        for name, label in (("local_period", "local cutoff period"), ("noise", "noise"))
-        if (values := fit._extra_columns(None).get(name)) is not None
-    }
+    columns = fit._extra_columns(None)
+    labels = {"local_period": "local cutoff period", "noise": "noise"}
+    profiles = {label: columns[name] for name, label in labels.items() if name in columns}
     panels = [["curve", "spread"], ["memory", "choice"]]
     panels += [(list(profiles) * 2)[:2]] if profiles else []
     figure, axes = plt.subplot_mosaic(panels, figsize=(11, 3.5 * len(panels)), layout="constrained")  # type: ignore[arg-type]
     curve, spread, memory, choice = (axes[name] for name in (*panels[0], *panels[1]))
+    x = np.asarray(fit.x)
     for label, values in profiles.items():
-        x, order = np.asarray(fit.x), np.argsort(np.asarray(fit.x))
+        order = np.argsort(x)
         _tidy(axes[label]).semilogy(_plottable(x)[order], np.asarray(values)[order], color=CURVE)
         axes[label].set_ylabel(label)
         _label(axes[label].set_xlabel, fit.names[0])
