@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from batten._models.loading import load as load
     from batten._models.ridge import ridge as ridge
     from batten._results.curve import Curve as Curve
+    from batten._results.effects import Breaks as Breaks
     from batten._results.fit import Fit as Fit
     from batten._results.landmarks import Landmarks as Landmarks
     from batten._results.peaks import Peak as Peak
@@ -42,6 +43,7 @@ _HOMES = {
     "_models.loading": ["load"],
     "_models.ridge": ["ridge"],
     "_results.curve": ["Curve"],
+    "_results.effects": ["Breaks"],
     "_results.fit": ["Fit"],
     "_results.landmarks": ["Landmarks"],
     "_results.peaks": ["Peak"],

@@ -9,6 +9,8 @@ from functools import cache
 from typing import Annotated, Any, Literal, TypedDict
 
 MAX_ORDER, MAX_DEGREE, MAX_SEGMENTS = 6, 12, 2_000
+# Of the terms: columns of covariates, jumps and kinks together; and seasons.
+MAX_COLUMNS, MAX_SEASONS = 300, 8
 TIME_UNITS = (
     *("nanosecond", "microsecond", "millisecond", "second"),
     *("minute", "hour", "day", "week", "year"),
@@ -17,10 +19,13 @@ TIME_UNITS = (
 
 @dataclass(frozen=True)
 class Option:
-    """A "length" is a distance along x. An "other" is checked where it is used."""
+    """A "length" is a distance along x, and "periods" and "places" are lists on it.
+
+    An "other" is checked where it is used.
+    """
 
     help: str
-    kind: Literal["flag", "whole", "number", "length", "choice", "other"] = "other"
+    kind: Literal["flag", "whole", "number", "length", "periods", "places", "choice", "other"] = "other"
     default: Any = None
     limits: tuple[float, float] = (0, math.inf)
     ends: str = "[]"  # which of the limits are allowed themselves
@@ -89,6 +94,51 @@ class SplineOptions(CommonOptions, total=False):
     period: Annotated[
         Any, Option("Make the curve periodic. x may come from any cycle.", "length", metavar="P")
     ]
+    subject: Annotated[
+        Any,
+        Option(
+            "Whose each row is, in repeated measures. The curve is then the mean of the subjects.",
+            per_call=True,
+            revision="subjects",
+        ),
+    ]
+    season: Annotated[
+        Any,
+        Option(
+            "Fit a season beside the trend: its period, or day, week or year; or several.",
+            "periods",
+            metavar="P",
+            revision="terms",
+        ),
+    ]
+    covariates: Annotated[
+        Any,
+        Option(
+            "Columns of numbers or categories, whose effects are fitted beside the curve.",
+            per_call=True,
+            revision="terms",
+        ),
+    ]
+    jumps: Annotated[
+        Any,
+        Option(
+            "Where the curve may jump. A row at such an x lies after the jump.",
+            "places",
+            metavar="X",
+            other_spellings=("jump",),
+            revision="terms",
+        ),
+    ]
+    kinks: Annotated[
+        Any,
+        Option(
+            "Where its slope may jump.",
+            "places",
+            metavar="X",
+            other_spellings=("kink",),
+            revision="terms",
+        ),
+    ]
     outliers: Annotated[bool, _flag("Set spikes aside, and say which.", "spikes")]
     varying_noise: Annotated[
         bool, _flag("Let the size of the noise change along x.", "noise_profile")
@@ -97,11 +147,11 @@ class SplineOptions(CommonOptions, total=False):
         bool, _flag("Let the smoothness vary along x, to follow sharp features.", "stiffness")
     ]
     noise: Annotated[
-        Literal["independent", "ar1"],
+        Literal["independent", "ar1"] | None,
         Option(
-            "ar1 allows for errors that are correlated along x.",
+            "ar1 allows for errors that are correlated along x. By default they are independent, "
+            "unless there is a season and the data show otherwise.",
             "choice",
-            default="independent",
             choices=("independent", "ar1"),
             revision="autocorrelation",
         ),
@@ -134,7 +184,7 @@ class SplineOptions(CommonOptions, total=False):
         ),
     ]
     data: Annotated[
-        Any, Option("A table. x, y, weights and by may then name its columns.", per_call=True)
+        Any, Option("A table. x, y and the other columns may then be given by name.", per_call=True)
     ]
     workers: Annotated[
         int | None,

@@ -38,12 +38,17 @@ class Along(NamedTuple):
     fill: float  # what None stands for
 
 
-def per_row(default: Any = MISSING, fill: float = math.nan) -> Any:
-    return field(default=default, metadata={"along": Along("rows", float, 1, fill)})
+def per_row(default: Any = MISSING, fill: float = math.nan, ndim: int = 1) -> Any:
+    return field(default=default, metadata={"along": Along("rows", float, ndim, fill)})
 
 
 def per_series(default: Any = MISSING, dtype: type = float, ndim: int = 1) -> Any:
     return field(default=default, metadata={"along": Along("series", dtype, ndim, math.nan)})
+
+
+def listed(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """An array for each series, as a field of dtype `list` holds them."""
+    return np.fromiter(arrays, object, len(arrays))
 
 
 P = TypeVar("P")

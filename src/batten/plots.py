@@ -99,9 +99,11 @@ def _draw_curve(fit: "Curve", derivative: int, ax: Any, level: float, simultaneo
         return
     x, df = fit.x, fit._random.df[0]
     ordered = np.sort(x[x == x])
-    count = int(min(max(500, 10 * df), 20_000))
+    # A season has more breaks than rows only where it needs them.
+    count = int(min(max(500, 10 * df, 2 * (len(fit.knots) - len(ordered))), 20_000))
     # Points of the data too, so that a cluster gets its share of the resolution.
     grid = np.union1d(fit.grid(count), ordered[:: max(len(ordered) // count, 1)])
+    grid = np.union1d(grid, fit._frame.axis.from_numbers(fit._pieces.corners))
     if derivative == 0 and (dots := fit._dots()):
         _draw_points(ax, x, *dots)
     if derivative < fit.order:
@@ -138,6 +140,22 @@ def _draw_points(ax: Any, x: Any, y: Any, outliers: Any) -> None:
         ax.plot(
             x[outliers], y[outliers], "x", color=ACCENT, markersize=max(size, 3), label="set aside"
         )
+
+
+def parts(fit: "Fit", level: float) -> Any:
+    shown = [fit, *([fit.trend, *fit.seasons.values()] if fit.seasons else [])]
+    *panels, last = _grid(1, len(shown) + 1)[0]
+    last.figure.set_size_inches(9, 1 + 1.8 * (len(shown) + 1))
+    for curve, panel in zip(shown, panels, strict=True):
+        _draw_curve(curve, 0, panel, level, False)
+        _label(panel.set_ylabel, curve.names[1].removeprefix(f"{fit.names[1]}, "))
+    panels[0].legend(frameon=False, fontsize="small")
+    _draw_points(_tidy(last), fit.x, fit.residuals, fit.outliers)
+    last.axhline(0, color=CURVE, linewidth=1)
+    last.set_ylabel("residual")
+    _label(last.set_xlabel, fit.names[0])
+    _mark_times(last, fit.x)
+    return last.figure
 
 
 def criterion(selection: "Selection", chosen_df: float, ax: Any = None) -> Any:

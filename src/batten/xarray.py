@@ -135,7 +135,7 @@ class _Job:
         posterior = fit_all(request)
         # A chunk may well be all ocean, which is no reason to stop.
         if self.warn:
-            faults.report(posterior, frame.layout)
+            faults.report(posterior, frame)
         fit, outputs = Fit(posterior, frame, request.workers), {}
         for k in range(self.derivative + 1):
             outputs[f"d{k}" if k else "fit"] = (

@@ -9,23 +9,30 @@ from batten._errors import InputError, SeriesWarning, option
 from batten._fitting.curve_priors import curve_prior
 from batten._fitting.posterior import Posterior
 from batten._fitting.selectors import DF_OUT_OF_RANGE, NO_LAM, ByDf
-from batten._inputs.layout import Layout
+from batten._fitting.problem import BAD_SUBJECTS, BAD_TERMS
+from batten._fitting.term_faults import about_subjects, about_terms
+from batten._inputs.frame import Frame
 from batten._inputs.numbers import refuse, refuse_bad_weights, refuse_infinity
 from batten._inputs.rows import Rows
 from batten._kernels.knots import GREATEST_Y
 from batten._kernels.records import BAD_VALUE
 
 
-def reason(posterior: Posterior, s: int) -> str:
+def reason(posterior: Posterior, frame: Frame, s: int) -> str:
     """Why series s has no fit. Places count from the series' start."""
     rows, fault, selector = posterior.rows.one(s), posterior.fault[s], posterior.selector
     if fault == BAD_VALUE:
         return _bad_value(rows)
+    if fault == BAD_TERMS:
+        return about_terms(posterior.problem.take(slice(s, s + 1)), frame)
+    if fault == BAD_SUBJECTS:
+        return about_subjects(posterior.problem.take(slice(s, s + 1)))
     if fault == NO_LAM:
         return "Its lam is NaN. Give it a number."
     if fault == DF_OUT_OF_RANGE and isinstance(selector, ByDf):
-        least, too_high = posterior.problem.prior.null_dimension, selector.df > posterior.df[s]
-        most = np.nanmean(posterior.df) if selector.shared else posterior.df[s]
+        df = posterior.curve_df - posterior.seasonal_df
+        least, too_high = posterior.problem.null_dimension, selector.df > df[s]
+        most = np.nanmean(df) if selector.shared else df[s]
         return (
             f"{option('df', selector.df)} is {'more' if too_high else 'less'} than these data "
             f"allow: {option('df')} must be from {least} to {most:.0f}."
@@ -56,17 +63,18 @@ def _bad_value(rows: Rows) -> str:
     return "The range of x is too large or too small for float64. Rescale it."
 
 
-def failures(posterior: Posterior, layout: Layout) -> dict[Hashable, str]:
-    return {layout.label(s): reason(posterior, s) for s in np.flatnonzero(posterior.fault).tolist()}
+def failures(posterior: Posterior, frame: Frame) -> dict[Hashable, str]:
+    failed = np.flatnonzero(posterior.fault).tolist()
+    return {frame.layout.label(s): reason(posterior, frame, s) for s in failed}
 
 
-def report(posterior: Posterior, layout: Layout) -> None:
+def report(posterior: Posterior, frame: Frame) -> None:
     """Raise if no series could be fitted, and warn once if only some could."""
     failed, count = np.count_nonzero(posterior.fault), len(posterior.fault)
     if not failed:
         return
     first = int(posterior.fault.astype(bool).argmax())
-    why = reason(posterior, first)
+    why, layout = reason(posterior, frame, first), frame.layout
     if not layout.shape:
         raise InputError(why)
     why = f"In series {layout.label(first)!r}: {why}"

@@ -14,6 +14,8 @@ from batten._inputs.points import Points
 from batten._inputs.rows import Rows
 from batten._parts import Part, per_row, per_series, take
 from batten._search.most_noise import smoothest_allowed
+from batten._smoothers.joint_fit import JointFit
+from batten._smoothers.partial_spline import PartialSpline
 from batten._smoothers.smoother import Curves, Smoother
 from batten._types import Floats, Integers
 
@@ -41,12 +43,47 @@ class Posterior(Part, kind="posterior"):
 
     @cached_property
     def curves(self) -> Curves:
+        """Of the spline, as if any terms and deviations were known."""
+        if not self.problem.is_spline_alone:
+            return self.spline_alone.curves
         return curve_prior(self.problem).curves(self.problem.smoother, self.log_lam)
+
+    @cached_property
+    def fits(self) -> list[JointFit | None]:
+        """Of each series' terms, if it has any."""
+        smoother = self.problem.smoother
+        if not isinstance(smoother, PartialSpline):
+            return [None] * self.rows.count
+        return smoother.fits(self.log_lam)
+
+    @cached_property
+    def offsets(self) -> Floats | float:
+        """What the terms add to each row."""
+        smoother = self.problem.smoother
+        return smoother.offsets(self.fits) if isinstance(smoother, PartialSpline) else 0.0
+
+    @cached_property
+    def spline_alone(self) -> "Posterior":
+        """The same spline, as the fit of what the terms and deviations leave of y."""
+        smoother, log_lam = self.problem.smoother, self.log_lam
+        if isinstance(smoother, PartialSpline):
+            log_lam = smoother.within_limits(log_lam)
+        problem = self.problem.less(self.offsets)
+        return solve_at(problem, self.selector, Choice(log_lam, fault=self.fault), problem.smoother)
 
     @property
     def n(self) -> Integers:
         counted = np.rint(self.df + self.residual_df)
         return np.where((self.fault == 0) & (counted > 0), counted, 0).astype(np.int64)
+
+    @property
+    def curve_df(self) -> Floats:
+        """Without those of any subjects' deviations."""
+        return self.df if self.problem.subjects is None else self.df - self.problem.subjects.df
+
+    @property
+    def seasonal_df(self) -> Floats:
+        return np.array([0.0 if fit is None else fit.seasonal_df.sum() for fit in self.fits])
 
     @property
     def _chose_a_curve(self) -> bool:
@@ -62,7 +99,9 @@ class Posterior(Part, kind="posterior"):
 
     @cached_property
     def _smoother_fit(self) -> "Posterior | None":
-        freedom = self.n - self.problem.prior.null_dimension
+        if self.problem.subjects is not None:  # The spread of the subjects keeps its bands open.
+            return None
+        freedom = self.n - self.problem.null_dimension
         series = np.flatnonzero(self.residual_df < _ENOUGH_RESIDUALS * freedom)
         if not (len(series) and self._chose_a_curve):
             return None
@@ -85,7 +124,7 @@ class Posterior(Part, kind="posterior"):
     @property
     def _sigma_of_residuals(self) -> Floats:
         told_to = (self.log_lam == -np.inf) & (not isinstance(self.selector, ByCriterion))
-        forced = told_to | (self.n <= self.problem.prior.null_dimension)
+        forced = told_to | (self.n <= self.problem.null_dimension)
         known = (self.fault == 0) & (self.residual_df > np.where(forced, 0.5, 0))
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(known, np.sqrt(self.rss / self.residual_df) * self.unit, np.nan)
@@ -112,9 +151,14 @@ def solve_at(problem: Problem, selector: Selector, choice: Choice, smoother: Smo
     rows, fault, log_lam = problem.rows, smoother.knots.tallies["fault"], choice.log_lam
     if len(log_lam) < rows.count:
         log_lam = log_lam.repeat(rows.count)
+    if not problem.is_spline_alone:
+        fault = problem.faults
     if choice.fault is not None:
         fault = np.where(fault, fault, choice.fault)
     fit = smoother.solve(log_lam)
+    if problem.subjects is not None:
+        taken = np.minimum(problem.subjects.df, fit.residual_df)
+        fit.df, fit.residual_df = fit.df + taken, fit.residual_df - taken
     totals = fit.df, fit.residual_df, fit.rss, fit.unit
     posterior = Posterior(
         problem, selector, log_lam, fault, *totals, fit.fitted, choice.witnesses, fit.coefficients
@@ -124,6 +168,9 @@ def solve_at(problem: Problem, selector: Selector, choice: Choice, smoother: Smo
         if len(absent):
             points = Points(rows.x_of(absent), np.searchsorted(absent, rows.starts), shared=False)
             fit.fitted[absent] = posterior.curves.pieces(points)
+            fit.fitted[absent] += np.broadcast_to(posterior.offsets, rows.y.shape)[absent]
+    if problem.subjects is not None:
+        fit.fitted += problem.subjects.deviation
     if np.count_nonzero(fault):
         fit.fitted[rows.spread(fault != 0)] = np.nan
     return posterior

@@ -6,6 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from batten._fitting.subjects import Subjects
+from batten._fitting.terms import Design, Flaw, Terms
+from batten._smoothers.joint import Variances
+from batten._smoothers.partial_spline import Model, PartialSpline
 from batten._forking import cached_property
 from batten._inputs.knots import Knots
 from batten._inputs.rows import Rows
@@ -13,6 +17,10 @@ from batten._parts import Part, per_row, take
 from batten._smoothers.shared_design import SharedDesign
 from batten._smoothers.smoother import Smoother
 from batten._types import Floats, Integers
+
+
+# Faults beyond the kernel's and the selectors'.
+BAD_TERMS, BAD_SUBJECTS = 5, 6
 
 
 class Prior(Part, ABC):
@@ -50,6 +58,10 @@ class Correlation(Part, ABC):
         """Of Student's t for the errors of a slow curve."""
 
     @abstractmethod
+    def markov(self) -> tuple[Floats, Floats]:
+        """The log of its decay over a unit of x, and the share of the noise that is independent."""
+
+    @abstractmethod
     def facts(self) -> dict[str, Floats]:
         """What to tell users about each series."""
 
@@ -75,11 +87,24 @@ class Problem(Part, kind="problem"):
     rows: Rows
     prior: Prior
     noise: Noise = EVEN_NOISE
+    terms: Terms | None = None
+    subjects: Subjects | None = None
+
+    @property
+    def is_spline_alone(self) -> bool:
+        return self.terms is None and self.subjects is None
+
+    @property
+    def null_dimension(self) -> int:
+        return self.prior.null_dimension + (0 if self.terms is None else self.terms.count)
 
     @cached_property
     def trusted(self) -> Rows:
-        """The rows, with the weights that they have apart from how the noise varies."""
-        return self.rows if self.noise.trust is None else self.rows.reweighted(self.noise.trust)
+        """The rows less their subjects' deviations, weighted but for how the noise varies."""
+        rows = self.rows
+        if self.subjects is not None:
+            rows = replace(rows, y=rows.y - self.subjects.deviation)
+        return rows if self.noise.trust is None else rows.reweighted(self.noise.trust)
 
     @cached_property
     def weighted(self) -> Rows:
@@ -96,17 +121,65 @@ class Problem(Part, kind="problem"):
     @cached_property
     def smoother(self) -> Smoother:
         knots, correlation = self.independent_knots, self.noise.correlation
+        if self.terms is not None:
+            return self._partial_spline(self.terms)
         if correlation is not None:
             knots = correlation.on(knots, self.weighted)
         return self.prior.smoother(self.weighted, knots)
 
+    @cached_property
+    def designs(self) -> list[Design | Flaw | None]:
+        """Of the terms. None for a series that could not have a spline anyway."""
+        assert self.terms is not None
+        rows, knots, order = self.weighted, self.independent_knots, self.prior.null_dimension
+        return [
+            None if knots.tallies["fault"][s] else self.terms.design(rows, knots, s, used, order)
+            for s, used in enumerate(rows.in_order())
+        ]
+
+    @property
+    def faults(self) -> Integers:
+        """That keep a series from being fitted at any lam."""
+        faults = self.independent_knots.tallies["fault"].copy()
+        if self.subjects is not None:
+            faults[(faults == 0) & [not len(own) for own in self.subjects.breaks]] = BAD_SUBJECTS
+        if self.terms is not None:
+            faults[[isinstance(design, Flaw) for design in self.designs]] = BAD_TERMS
+        return faults
+
+    def _partial_spline(self, terms: Terms) -> PartialSpline:
+        count, models = self.rows.count, []
+        log_decay, nugget = np.full(count, -np.inf), np.ones(count)
+        if self.noise.correlation is not None:
+            log_decay, nugget = self.noise.correlation.markov()
+        for s, design in enumerate(self.designs):
+            harmonics, *sizes = terms.harmonics(s)
+            variances = Variances(np.zeros(1), log_decay[s : s + 1], nugget[s : s + 1], *sizes)
+            models.append(Model(design.joint, harmonics, variances, design.columns) if isinstance(design, Design) else None)
+        # A copy, since a smoother that held its own problem would keep both from being freed.
+        alone = replace(self, terms=None)
+
+        def rest(offsets: Floats, log_lam: Floats) -> Floats:
+            return alone.less(offsets).smoother.solve(log_lam).fitted
+
+        return PartialSpline(self.weighted, self.independent_knots, models, rest)
+
+    def less(self, offsets: Floats | float) -> "Problem":
+        """The spline's own problem, once the terms' offsets and any deviations are taken from y."""
+        y, noise = self.rows.y - offsets, self.noise
+        if self.subjects is not None:
+            y -= self.subjects.deviation
+        if noise.correlation is not None and (noise.correlation.markov()[1] == 1).all():
+            noise = replace(noise, correlation=None)
+        return Problem(replace(self.rows, y=y), self.prior, noise)
+
     def with_noise(self, **changes: Any) -> Self:
         return replace(self, noise=replace(self.noise, **changes))
 
-    def with_correlation(self, correlation: Correlation) -> Self:
-        """The same as `with_noise`, but keeping what has been worked out from the rest."""
-        other = self.with_noise(correlation=correlation)
-        kept = "trusted", "weighted", "independent_knots"
+    def with_variances(self, correlation: Correlation | None, terms: Terms | None = None) -> Self:
+        """Of the noise and the same terms. It keeps what has been worked out from the rest."""
+        other = replace(self, noise=replace(self.noise, correlation=correlation), terms=terms)
+        kept = ["trusted", "weighted", "independent_knots"] + ["designs"] * (terms is not None)
         vars(other).update({name: getattr(self, name) for name in kept})
         return other
 

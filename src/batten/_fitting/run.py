@@ -35,7 +35,7 @@ class Request:
 
 
 def default_criterion(problem: Problem) -> Criterion:
-    if problem.noise.correlation is not None:
+    if problem.noise.correlation is not None or (problem.terms and problem.terms.seasons):
         return NAMED["reml"]
     # In a regression df is often a large part of n, where the robust surcharge does harm.
     return NAMED["auto"] if isinstance(problem.prior, CurvePrior) else Auto(gamma=1.0)
@@ -53,9 +53,11 @@ def _fit_in_blocks(request: Request) -> Posterior:
     problem, rows = request.problem, request.problem.rows
     if rows.count == 1 or not isinstance(problem.prior, CurvePrior):
         return _fit_block(request, None)
-    plain = not (request.revisions or request.segments or problem.noise.correlation)
+    plain = not (request.revisions or request.segments or problem.noise.correlation or problem.terms)
     design = problem.prior.shared_design(rows) if plain else None
     size = _BLOCK_ROWS * (4 if design else 1)
+    if not problem.is_spline_alone:  # Each series is a job of its own anyway.
+        size = 1
     cost = np.cumsum(np.maximum(np.diff(rows.starts), _SHORTEST))
     edges = np.r_[0, np.flatnonzero(np.diff((cost - 1) // size)) + 1, rows.count]
     if request.selector.pools or len(edges) == 2:

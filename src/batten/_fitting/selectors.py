@@ -16,6 +16,7 @@ from batten._search.effective_n import count_witnesses
 from batten._search.minimum import minimise
 from batten._search.objective import Objective, Pooled
 from batten._search.target_df import match_df, match_mean_df
+from batten._smoothers.partial_spline import refuse_with_terms
 from batten._smoothers.smoother import Smoother, refuse_correlated
 from batten._types import Floats, Integers
 from batten.criteria import Auto, BaggedCV, Criterion
@@ -57,8 +58,8 @@ class ByDf(Selector, kind="df"):
     shared: bool = False  # if so, it is the mean over the series
 
     def choose(self, problem: Problem, smoother: Smoother) -> Choice:
-        least, most = problem.prior.null_dimension, smoother.most_df
-        sound = np.flatnonzero(smoother.knots.tallies["fault"] == 0)
+        least, most = problem.null_dimension, smoother.most_df
+        sound = np.flatnonzero((smoother.knots.tallies["fault"] == 0) & ~np.isnan(most))
         pooled = self.shared and len(sound) > 1
         if pooled:
             most = np.full(smoother.count, most[sound].mean())
@@ -97,6 +98,9 @@ class ByCriterion(Selector, kind="criterion"):
     def choose(self, problem: Problem, smoother: Smoother) -> Choice:
         if isinstance(self.criterion, BaggedCV):
             return Choice(self._bagged(problem, self.criterion))
+        own_level, terms = self.is_default and not self.shared, problem.terms
+        if own_level and terms is not None and terms.likeliest is not None:
+            return Choice(terms.likeliest)
         objective = self.objective(smoother)
 
         def pilot(counts: Floats) -> Floats:
@@ -105,10 +109,9 @@ class ByCriterion(Selector, kind="criterion"):
             return smoother.solve(log_lam).fitted
 
         witnesses = None
-        if isinstance(self.criterion, Auto) and not smoother.knots.correlated:
+        if isinstance(self.criterion, Auto) and problem.noise.correlation is None:
             witnesses = objective.counts = count_witnesses(problem.weighted, smoother.knots, pilot)
         log_lam, prior = minimise(objective).log_lam, problem.prior
-        own_level = self.is_default and not self.shared
         if own_level and isinstance(prior, SplinePrior) and prior.likeliest is not None:
             log_lam = _halfway(log_lam, prior.likeliest)
         return Choice(log_lam, witnesses)
@@ -116,6 +119,8 @@ class ByCriterion(Selector, kind="criterion"):
     def _bagged(self, problem: Problem, bagging: BaggedCV) -> Floats:
         if problem.noise.correlation is not None:
             refuse_correlated("Bagged cross-validation")
+        if problem.terms is not None:
+            refuse_with_terms("Bagged cross-validation")
         prior, used = problem.prior, problem.weighted.used
         order, fewest = (
             (prior.order, prior.null_dimension) if isinstance(prior, CurvePrior) else (0, 1)

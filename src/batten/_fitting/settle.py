@@ -1,7 +1,7 @@
 """The one loop in which a posterior revises its own problem."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -13,8 +13,11 @@ from batten._parts import put, take
 from batten._types import Flags
 
 
-class Revision(ABC):
-    """What it does to a series must depend on that series alone."""
+class Revision:
+    """What it does to a series must depend on that series alone.
+
+    `start` and `revise` see the spline alone: any terms have been taken from y.
+    """
 
     # How many times it may revise one series.
     turns: ClassVar[int] = 3
@@ -22,20 +25,33 @@ class Revision(ABC):
     stepwise: ClassVar[bool] = False
     # Whether it waits until those before it have settled, as it could take their work for its own.
     patient: ClassVar[bool] = False
+    # Whether it has a `start`.
+    guesses: ClassVar[bool] = False
 
     def start(self, problem: Problem) -> Problem:
         """A first guess, from the rows alone."""
         return problem
 
-    @abstractmethod
+    def prepare(self, problem: Problem, selector: Selector) -> Problem:
+        """What must be learnt anew before any problem is solved."""
+        return problem
+
     def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
         """A better problem, and for which series it is different enough to be solved."""
+        return posterior.problem, np.zeros(posterior.rows.count, bool)
 
 
 def settle(problem: Problem, selector: Selector, revisions: Sequence[Revision]) -> Posterior:
+    def solved(problem: Problem, selector: Selector) -> Posterior:
+        for revision in revisions:
+            problem = revision.prepare(problem, selector)
+        return solve(problem, selector)
+
     for revision in revisions:
-        problem = revision.start(problem)
-    posterior = solve(problem, selector)
+        if revision.guesses:
+            alone = problem if problem.is_spline_alone else solved(problem, selector).spline_alone.problem
+            problem = _with_revision(problem, revision.start(alone))
+    posterior = solved(problem, selector)
     due = np.ones((len(revisions), problem.rows.count), bool)
     turns = np.array([[revision.turns] * problem.rows.count for revision in revisions])
     while due.any():
@@ -44,16 +60,26 @@ def settle(problem: Problem, selector: Selector, revisions: Sequence[Revision]) 
             asked = due[r] & ~(revision.patient & due[:r].any(0))
             due[r], turns[r] = due[r] & ~asked, turns[r] - asked
             if asked.any():
-                posterior, moved = _revised(posterior, revision, asked)
+                posterior, moved = _revised(posterior, revision, asked, solved)
                 due |= moved
                 due[r, asked] &= revision.stepwise
     return posterior
 
 
-def _revised(posterior: Posterior, revision: Revision, asked: Flags) -> tuple[Posterior, Flags]:
+def _with_revision(whole: Problem, alone: Problem) -> Problem:
+    """With the prior and noise that its spline alone has been given."""
+    if whole.is_spline_alone:
+        return alone
+    noise = replace(alone.noise, correlation=alone.noise.correlation or whole.noise.correlation)
+    return replace(whole, prior=alone.prior, noise=noise)
+
+
+def _revised(posterior: Posterior, revision: Revision, asked: Flags, solve: Callable[[Problem, Selector], Posterior]) -> tuple[Posterior, Flags]:
     """With the series that were asked about revised, and which of them have changed."""
     series, rows, selector = np.flatnonzero(asked), posterior.rows, posterior.selector
-    problem, changed = revision.revise(posterior if asked.all() else posterior.take(series))
+    own = posterior if asked.all() else posterior.take(series)
+    problem, changed = revision.revise(own if own.problem.is_spline_alone else own.spline_alone)
+    problem = _with_revision(own.problem, problem)
     moved = np.zeros(rows.count, bool)
     moved[series[changed]] = True
     if moved.all():

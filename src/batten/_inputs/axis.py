@@ -1,13 +1,13 @@
 """The x axis: numbers, dates or durations, to float64 and back."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from batten._errors import InputError
+from batten._errors import InputError, option
 from batten._inputs.numbers import (
     as_array,
     as_numbers,
@@ -29,6 +29,7 @@ SECONDS = {
     "week": 7 * 86400.0,
     "year": 365.25 * 86400.0,
 }
+_CYCLES = "day", "week", "year"
 Kind = Literal["numbers", "dates", "durations"]
 _KINDS: dict[str, Kind] = {"M": "dates", "m": "durations"}
 
@@ -109,6 +110,42 @@ class Axis:
         if self.kind != "numbers" and isinstance(value, datetime.timedelta | np.timedelta64):
             value = float(Axis("durations", 0, self.time_unit).to_numbers(value, name))
         return positive(name, value)
+
+    def period(self, name: str, value: Any) -> float:
+        """A length, which on a time axis may also be named."""
+        if not isinstance(value, str):
+            return self.length(name, value)
+        if value not in _CYCLES:
+            raise InputError(
+                f"{option(name)} must be a number, or one of {', '.join(map(repr, _CYCLES))}, but it "
+                f"is {value!r}."
+            )
+        if self.kind == "numbers":
+            raise InputError(
+                f"{option(name, value)} needs dates or durations, but x holds plain numbers. Give "
+                "the period in their unit."
+            )
+        return SECONDS[value] / SECONDS[self.time_unit]
+
+    def shift_to(self, other: "Axis") -> float:
+        """What to add to its numbers to get those of another axis."""
+        own, theirs = ((a.kind, a.zoned, a.kind == "numbers" or a.time_unit) for a in (self, other))
+        if own != theirs:
+            raise InputError(
+                "These curves measure x differently: as numbers or times, with a zone or without, "
+                "or in different time units. Fit them alike."
+            )
+        return replace(self, origin=self.origin - other.origin).offset
+
+    def show(self, number: float) -> str:
+        """A position, for a message."""
+        place = self.from_numbers(np.array([number]))[0]
+        if self.kind == "dates":
+            return str(np.datetime_as_string(place, "auto"))
+        return f"{place:.10g}" if self.kind == "numbers" else self.show_length(number + self.offset)
+
+    def show_length(self, length: float) -> str:
+        return f"{length:g}" + ("" if self.kind == "numbers" else f" {self.time_unit}{'s' * (length != 1)}")
 
 
 NUMBERS = Axis()

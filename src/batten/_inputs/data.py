@@ -1,12 +1,14 @@
 """x, y and weights as the caller has them, to rows that batten owns."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from batten._errors import InputError
 from batten._inputs.axis import read_axis
+from batten._inputs.covariates import named_columns, number_labels, read_covariates
 from batten._inputs.frame import Frame
 from batten._inputs.groups import read_groups
 from batten._inputs.layout import SINGLE, Layout, Wide
@@ -68,6 +70,41 @@ def read_data(
     flat_weights = None if flat_weights is None else layout.flatten_rows(flat_weights)
     rows = Rows.ragged(layout.flatten_rows(places), layout.flatten_rows(flat), flat_weights, starts)
     return rows, Frame(rows.x, x_axis, layout, names)
+
+
+def read_beside(
+    covariates: Any, subject: Any, data: Any, y: Any, rows: Rows, frame: Frame
+) -> tuple[Floats | None, Floats | None, Frame]:
+    """The columns of the covariates and the number of the subject, for each of the rows."""
+    layout, data = frame.layout, data.collect() if hasattr(data, "collect") else data
+    shape = (len(rows.y),) if layout.is_long else np.shape(layout.per_row(rows.y))
+
+    def flatten(name: str, values: Floats) -> Floats:
+        if values.shape == shape:
+            return layout.flatten_rows(values)
+        if layout.is_long or values.shape != rows.x.shape:
+            raise InputError(
+                f"{name} must have a value for each of the {shape[layout.axis]:,} rows, but its "
+                f"shape is {values.shape}."
+            )
+        return np.tile(values, rows.count)
+
+    if covariates is not None:
+        names = [covariates] if isinstance(covariates, str) else covariates
+        named = data is not None and isinstance(names, list | tuple) and len(names) != shape[0]
+        columns = {name: _from_table(data, "covariates", name) for name in names} if named else named_columns(covariates)
+        for column in columns.values():
+            refuse_misaligned(y=y, covariates=column)
+        covariates, described = read_covariates(columns, flatten) if columns else (None, ())
+        frame = replace(frame, covariates=described)
+    if subject is not None:
+        subject = subject if data is None else _from_table(data, "subject", subject)
+        if isinstance(subject, str):
+            raise InputError(f"subject names the column {subject!r}, but there is no table. Pass it as data=.")
+        refuse_misaligned(y=y, subject=subject)
+        codes = number_labels("subject", subject)[1]
+        subject = flatten("subject", np.where(codes < 0, np.nan, codes))
+    return covariates, subject, frame
 
 
 def folded(rows: Rows, period: float) -> Rows:

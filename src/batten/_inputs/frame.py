@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from batten._inputs.axis import Axis
+from batten._inputs.covariates import Covariate
 from batten._inputs.layout import Layout
 from batten._inputs.rows import Rows
 from batten._types import Floats, Integers
@@ -17,6 +18,7 @@ class Frame:
     layout: Layout
     names: tuple[str, str]
     columns: tuple[Hashable, ...] | None = None  # the names of a regression's predictors
+    covariates: tuple[Covariate, ...] = ()
 
     def select(self, key: Any, rows: Rows) -> tuple[Integers, "Frame"]:
         """The series that an index picks, and their frame."""

@@ -6,6 +6,7 @@ source serves every order, on one number or on WIDTH numbers in SIMD lanes, and 
 as ordinary Python on NumPy arrays.
 """
 
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -90,6 +91,17 @@ class Symbol:
         return self._emit("fneg", self)
 
     __radd__, __rmul__ = __add__, __mul__
+
+    def at_least(self, other: Any) -> "Symbol":
+        return self._unless("<", other)
+
+    def at_most(self, other: Any) -> "Symbol":
+        return self._unless(">", other)
+
+    def _unless(self, comparison: str, other: Any) -> "Symbol":
+        builder, wide = self.builder, _is_wide(self) or _is_wide(other)
+        own, bound = (_lower(builder, number, wide) for number in (self, other))
+        return Symbol(builder, builder.select(builder.fcmp_ordered(comparison, own, bound), bound, own))
 
     def sqrt(self) -> "Symbol":
         """The square root of a number without lanes."""
@@ -177,6 +189,28 @@ def traced(function: _Function) -> _Function:
     infer_global(function, types.Function(Typing))
     lower_builtin(function, types.VarArg(types.Any))(lower)
     return function
+
+
+def _allow_on_lanes(operation: Callable[[Any, Any], Any]) -> None:
+    """Let a kernel's own loops do arithmetic on lanes, as traced functions do."""
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = operation
+
+        def generic(self, kinds: Any, _: Any) -> Any:
+            known = _LANES in kinds and set(kinds) <= {_LANES, types.float64}
+            return signature(_LANES, *kinds) if known else None
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        return operation(*(Symbol(builder, value) for value in values)).value
+
+    infer_global(operation)(Typing)
+    for kinds in (_LANES, _LANES), (_LANES, types.float64), (types.float64, _LANES):
+        lower_builtin(operation, *kinds)(lower)
+
+
+for _operation in operator.add, operator.sub, operator.mul, operator.truediv:
+    _allow_on_lanes(_operation)
 
 
 def _lift(builder: Any, kind: Any, value: Any) -> Any:

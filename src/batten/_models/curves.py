@@ -14,7 +14,7 @@ from batten._fitting.run import Request, fit_all
 from batten._fitting.segments import Segments
 from batten._fitting.settle import Revision
 from batten._inputs.axis import Axis
-from batten._inputs.data import folded, read_data
+from batten._inputs.data import folded, read_beside, read_data
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import one_of, refuse
 from batten._models.settings import Settings, measure_lengths, read_selector, read_settings, takes
@@ -48,7 +48,7 @@ def pspline(x: Any, y: Any, **options: Unpack[PSplineOptions]) -> Fit:
 
 def _fit(request: Request, frame: Frame) -> Fit:
     posterior = fit_all(request)
-    faults.report(posterior, frame.layout)
+    faults.report(posterior, frame)
     return Fit(posterior, frame, request.workers)
 
 
@@ -64,6 +64,9 @@ def prepare(options: type, x: Any, y: Any, given: Mapping[str, Any]) -> tuple[Re
         data=settings["data"],
         time_unit=settings["time_unit"],
     )
+    if settings["covariates"] is not None or settings["subject"] is not None:
+        beside = settings["covariates"], settings["subject"], settings["data"]
+        settings["covariates"], settings["subject"], frame = read_beside(*beside, y, rows, frame)
     measure_lengths(options, settings, given, frame.axis)
     period = settings["period"] or 0.0
     problem = Problem(
@@ -83,7 +86,7 @@ def _revisions_asked_for(options: type, settings: Settings) -> dict[str, None]:
     return {
         own.revision: None
         for name, own in declared(options).items()
-        if own.revision and settings[name] != own.default
+        if own.revision and settings[name] is not own.default
     }
 
 

@@ -37,7 +37,7 @@ def ridge(
     """
     request, frame = prepare_ridge(X, y, penalty, intercept, options)
     posterior = fit_all(request)
-    faults.report(posterior, frame.layout)
+    faults.report(posterior, frame)
     return RidgeFit(posterior, frame)
 
 

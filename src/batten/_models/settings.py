@@ -16,7 +16,7 @@ from batten._fitting.selectors import ByCriterion, ByCutoff, ByDf, ByLam, Select
 from batten._inputs.axis import Axis
 from batten._inputs.layout import Layout
 from batten._inputs.numbers import as_numbers, number_in, one_of, refuse, whole_number
-from batten._options import Option, declared
+from batten._options import MAX_SEASONS, Option, declared
 from batten._types import Floats
 from batten.criteria import as_criterion
 
@@ -87,6 +87,35 @@ def measure_lengths(
     for name, value in given.items():
         if declared(options)[name].kind == "length" and value is not None:
             settings[name] = axis.length(name, value)
+        elif declared(options)[name].kind == "periods" and value is not None:
+            settings[name] = _read_periods(name, value, axis) or None
+        elif declared(options)[name].kind == "places" and value is not None:
+            settings[name] = _read_places(name, value, axis) or None
+
+
+def _read_periods(name: str, value: Any, axis: Axis) -> list[float]:
+    """Ascending."""
+    periods = sorted(axis.period(name, own) for own in (value if np.ndim(value) else [value]))
+    if len(periods) > MAX_SEASONS:
+        raise InputError(
+            f"{option(name)} is limited to {MAX_SEASONS} periods, but it has {len(periods):,}. Each "
+            "brings its harmonics, so drop those that divide another."
+        )
+    _refuse_repeats(name, periods)
+    return periods
+
+
+def _read_places(name: str, value: Any, axis: Axis) -> list[float]:
+    """Ascending."""
+    places = axis.to_numbers(value, name).ravel()
+    refuse(name, places, ~np.isfinite(places), "must be finite", "Remove it.")
+    _refuse_repeats(name, ascending := sorted(places.tolist()))
+    return ascending
+
+
+def _refuse_repeats(name: str, values: list[float]) -> None:
+    if len(set(values)) < len(values):
+        raise InputError(f"{option(name)} holds the same value twice. Give each once.")
 
 
 def read_selector(settings: Settings, problem: Problem, layout: Layout) -> Selector:

@@ -49,10 +49,10 @@ def simultaneous_multiple(level: float, curve: RandomCurve, derivative: int) -> 
         leaves = crossings * (1 + multiple**2 / freedom) ** (-freedom / 2)
         return float(starts_outside + leaves - (1 - level))
 
-    # The error's mean frequency, in units of the cutoff; df is its length in the same units.
+    # The error's mean frequency, in units of the cutoff; detail is its length in the same units.
     order, power, reach = curve.order, 2 * derivative, math.log(_WIDEST)
     frequency = math.sqrt(_moment(power + 2, 2, order) / _moment(power, 2, order))
-    crossings = frequency * np.maximum(curve.df - 1, 0) / _moment(0, 1, order)
+    crossings = frequency * np.maximum(curve.detail - 1, 0) / _moment(0, 1, order)
     multiples = np.full(len(crossings), np.nan)
     for s, own in enumerate(zip(curve.freedom.tolist(), crossings.tolist(), strict=True)):
         if excess(-reach, *own) > 0 > excess(reach, *own):

@@ -1,6 +1,7 @@
 """The questions about shape that can be put to any curve."""
 
 import math
+from dataclasses import replace
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -12,12 +13,15 @@ from batten._forking import cached_property
 from batten._inputs.numbers import number_in, whole_number
 from batten._inputs.points import Points
 from batten._results import bands
+from batten._fitting.posterior import Posterior
+from batten._inputs.frame import Frame
+from batten._results.difference import Difference
 from batten._results.framed import Framed, within_workers
 from batten._results.landmarks import find_landmarks
 from batten._results.peaks import Peak, checked_range, find_peak
 from batten._results.points import MAX_VALUES, finite_numbers, read_points
 from batten._results.random_curve import RandomCurve
-from batten._smoothers.pieces import Pieces
+from batten._smoothers.shapes import Shape
 from batten._types import Floats
 
 
@@ -184,6 +188,33 @@ class Curve(Framed, ABC):
         """The y to plot at each fitted x, and which were set aside; None if it has no data."""
         return None
 
+    def __sub__(self, other: "Curve") -> "Curve":
+        """The difference of two curves from independent data, laid out like the first."""
+        if not isinstance(other, Curve):
+            return NotImplemented
+        count, second = self._posterior.rows.count, other._random
+        if other.shape not in {(), self.shape}:
+            raise InputError(
+                f"Cannot subtract series of shape {other.shape} from {self.shape}. Pick one of them."
+            )
+        if other.shape and other.labels != self.labels:
+            raise InputError("These series have different labels. Subtract them one at a time.")
+        own, theirs = self._posterior.rows, other._posterior.rows
+        for s in range(count):
+            one, another = own.one(s), theirs.one(s if other.shape else 0)
+            if all(np.array_equal(*pair, equal_nan=True) for pair in [(one.y, another.y), (one.x, another.x)]):
+                raise InputError(
+                    "These curves come from the same rows, so their errors are not independent. "
+                    "Subtract their values instead; or for a fit less its trend, use fit.seasonal."
+                )
+        if other.shape != self.shape:
+            second = second.take(np.zeros(count, np.int64))
+        difference = Difference(self._random, second, self._frame.axis.shift_to(other._frame.axis))
+        frame = replace(self._frame, names=(self.names[0], f"{self.names[1]}, difference"))
+        curve = Derived(self._posterior, frame, self._workers, difference)
+        curve._pieces  # noqa: B018 (Any fault is raised now.)
+        return curve
+
     def __iter__(self) -> Iterator[Self]:
         if not self.shape:
             raise TypeError(
@@ -195,7 +226,7 @@ class Curve(Framed, ABC):
 
     @cached_property
     @within_workers
-    def _pieces(self) -> Pieces:
+    def _pieces(self) -> Shape:
         return self._random.pieces
 
     @cached_property
@@ -219,7 +250,7 @@ class Curve(Framed, ABC):
             raise InputError(bands.needs_order(derivative, self.order))
         return derivative
 
-    def _one_series(self, what: str) -> Pieces:
+    def _one_series(self, what: str) -> Shape:
         if self.shape:
             raise InputError(
                 f"{what} is for one series, but this fit has many. Pick one first: "
@@ -258,3 +289,32 @@ class Curve(Framed, ABC):
             )
             for s, curve in self._each()
         }
+
+
+class Derived(Curve):
+    """A part of a fit, or a difference. Its rows are those of the fit that it comes from."""
+
+    _curve: RandomCurve
+
+    def __init__(
+        self, posterior: Posterior, frame: Frame, workers: int | None, curve: RandomCurve
+    ) -> None:
+        super().__init__(posterior, frame, workers)
+        self.__dict__["_curve"] = curve
+
+    @property
+    def _random(self) -> RandomCurve:
+        return self._curve
+
+    def __getitem__(self, key: Any) -> "Derived":
+        series, frame = self._frame.select(key, self._posterior.rows)
+        return Derived(self._posterior.take(series), frame, self._workers, self._curve.take(series))
+
+    @property
+    def df(self) -> Any:
+        """The effective degrees of freedom of this part; of a difference, the greater of the two."""
+        return self._per_series(self._curve.df)
+
+    def __repr__(self) -> str:
+        size = f"{math.prod(self.shape):,} series" if self.shape else f"df = {self.df:.4g}"
+        return f"Curve of {self.names[1]}, {size}"

@@ -12,20 +12,33 @@ from batten._inputs.points import Points
 from batten._results import residuals
 from batten._results.curve import Curve
 from batten._results.framed import within_workers
-from batten._results.random_curve import FittedCurve
 from batten._results.result import Result
+from batten._results.with_terms import WithTerms
 from batten._types import Floats
 
 
-class Fit(Curve, Result):
+class Fit(WithTerms, Result):
     """What `spline` and `pspline` return. Call it to evaluate the curve.
 
     Wherever x may be left out, the result is at the fitted rows, laid out like `fitted`.
     """
 
-    @cached_property
-    def _random(self) -> FittedCurve:
-        return FittedCurve(self._posterior)
+    def __call__(self, x: Any = None, derivative: int = 0, *, covariates: Any = None) -> Any:
+        """The curve with its seasons, or a derivative of it.
+
+        Beyond the data its trend is a polynomial of degree order - 1. Covariates are 0, or of their
+        first category, but for those in `covariates`: one value of each, or one for each x.
+        """
+        if covariates is None:
+            return Curve.__call__(self, x, derivative)
+        return self._at_covariates(x, covariates)(x, derivative)
+
+    def se(self, x: Any = None, derivative: int = 0, *, covariates: Any = None) -> Any:
+        """Wahba's Bayesian standard error, which allows for bias on average along x."""
+        return Curve.se(self._given(x, covariates), x, derivative)
+
+    def _given(self, x: Any, covariates: Any) -> Curve:
+        return self if covariates is None else self._at_covariates(x, covariates)
 
     def __getitem__(self, key: Any) -> "Fit":
         series, frame = self._frame.select(key, self._posterior.rows)
@@ -43,7 +56,7 @@ class Fit(Curve, Result):
     @cached_property
     @within_workers
     def _leverage(self) -> Floats:
-        return self._blank_failures(self._posterior.curves.leverage(), self._posterior.rows.points)
+        return self._blank_failures(self._random.curves.leverage(), self._posterior.rows.points)
 
     @property
     def cutoff_period(self) -> Any:
@@ -115,14 +128,16 @@ class Fit(Curve, Result):
         *,
         prediction: bool = False,
         weights: Any = 1.0,
+        covariates: Any = None,
     ) -> tuple[Any, Any]:
         """(lower, upper) for the curve at each x, or for the whole of it if `simultaneous`.
 
-        With `prediction`, it is for a new observation at each x, of these `weights`. A simultaneous
-        band may be centred on a rougher fit than this one.
+        With `prediction`, it is for a new observation at each x, of these `weights`, from a new
+        subject if there are any. A simultaneous band may be centred on a rougher fit than this one.
         """
+        curve = self._given(x, covariates)
         if not prediction:
-            return super().interval(x, derivative, level, simultaneous)
+            return curve._band(x, derivative, level, simultaneous)
         if derivative or simultaneous:
             raise InputError(
                 "A prediction interval is for one new y. Drop derivative= and simultaneous=, or "
@@ -131,11 +146,10 @@ class Fit(Curve, Result):
 
         def noise(points: Points) -> Floats:
             new_weights = np.resize(self._new_weights(weights, x), points.size)
-            return np.asarray(
-                residuals.noise_levels(self._posterior, points) / np.sqrt(new_weights)
-            )
+            own = residuals.noise_levels(self._posterior, points) / np.sqrt(new_weights)
+            return np.asarray(np.hypot(own, self._random.spread_of_subjects(points)))
 
-        return self._band(x, derivative, level, False, noise)
+        return curve._band(x, derivative, level, False, noise)
 
     def _new_weights(self, weights: Any, x: Any) -> Floats:
         numbers, fix = as_numbers("weights", weights), "Pass 1 / variance for each new row."
@@ -156,11 +170,21 @@ class Fit(Curve, Result):
         return plots.diagnostics(self)
 
     def _dots(self) -> tuple[Any, Any]:
-        return self.y, self.outliers
+        y, covariates = self._posterior.rows.y, self._terms.covariates
+        if covariates is not None:  # As they would be at the covariates of the curve.
+            effects = np.nan_to_num(self._effects[0][:, : covariates.shape[1]])
+            y = y - (covariates * effects.repeat(np.diff(self._posterior.rows.starts), 0)).sum(1)
+        return self._per_row(y), self.outliers
 
     def _extra_columns(self, x: Any) -> dict[str, Any]:
         """What the options add to a table of the curve at x, or at the rows if that is None."""
         noise, columns = self._posterior.problem.noise, {}
+        if self.season is not None:
+            columns = {"trend": self.trend(x), "seasonal": self.seasonal(x)}
+        if len(self.seasons) > 1:
+            columns |= {f"seasonal_{period:g}": own(x) for period, own in self.seasons.items()}
+        if x is None and self._has_row_effects:
+            columns["fitted"] = self.fitted
         if curve_prior(self._posterior.problem).is_adaptive:
             columns["local_period"] = self.local_period(x)
         if noise.factor is not None:
@@ -168,6 +192,18 @@ class Fit(Curve, Result):
         if noise.trust is not None and x is None:
             columns["outlier"] = self.outliers
         return columns
+
+    @property
+    def _has_row_effects(self) -> bool:
+        """Whether `fitted` holds more than the curve at each row's x."""
+        return bool(self.columns) or self._posterior.problem.subjects is not None
+
+    def _maps(self) -> dict[str, Any]:
+        """What the options add to a table with a row for each series."""
+        figures = self._noise_facts()
+        for name, (value, error) in self._named_effects().items():
+            figures |= {name: value, f"{name}_se": error}
+        return {name: self._per_series(own) for name, own in figures.items()}
 
     def _figures(self) -> dict[str, Floats]:
         return super()._figures() | {"cutoff period": self._cutoff_periods()} | self._noise_facts()
@@ -182,4 +218,4 @@ class Fit(Curve, Result):
             facts.append(
                 f"{np.count_nonzero(problem.noise.trust == 0):,} rows set aside as outliers"
             )
-        return facts
+        return facts + self._term_facts()

@@ -73,4 +73,4 @@ class Framed:
     @property
     def failures(self) -> dict[Hashable, str]:
         """The series that could not be fitted, and why."""
-        return failures(self._posterior, self._frame.layout)
+        return failures(self._posterior, self._frame)

@@ -13,7 +13,7 @@ from batten._inputs.axis import Axis
 from batten._inputs.points import Points
 from batten._results import bands
 from batten._results.random_curve import RandomCurve
-from batten._smoothers.pieces import Pieces
+from batten._smoothers.shapes import Shape
 from batten._types import Flags, Floats
 
 Function = Callable[[Floats], Floats]
@@ -98,13 +98,13 @@ def find_landmarks(
 
 
 def crossings(
-    pieces: Pieces, derivative: int, value: float, with_ends: bool
+    pieces: Shape, derivative: int, value: float, with_ends: bool
 ) -> tuple[Floats, Flags]:
     """Where a derivative of one series crosses `value` within its breaks, and if upwards."""
     places = _monotone_stretches(pieces, derivative)
     values = pieces.at(places, derivative) - value
     # What rounding can make of a derivative that is truly 0, as some are at the ends.
-    size = np.abs(pieces.coefficients[:, 0]).max() / pieces.spans[0] ** derivative
+    size = pieces.size(derivative)
     clear = np.abs(values) > 1e-13 * size + 1e-11 * np.abs(values).max()
     ends = [i for i in (0, -1) if with_ends and not pieces.period and clear.any() and not clear[i]]
     outermost, places, above = places[[0, -1]], places[clear], values[clear] > 0
@@ -117,7 +117,7 @@ def crossings(
     return x[np.argsort(x)], rising[np.argsort(x)]
 
 
-def _monotone_stretches(pieces: Pieces, derivative: int) -> Floats:
+def _monotone_stretches(pieces: Shape, derivative: int) -> Floats:
     """The breaks, and the turning points between them, where the next derivative crosses 0."""
     places = pieces.breaks
     for level in range(pieces.terms - 2, derivative, -1):

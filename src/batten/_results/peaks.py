@@ -36,6 +36,7 @@ def find_peak(
     pieces = curve.pieces
     period, (low, high) = pieces.period, pieces.breaks[[0, -1]]
     turns, _ = crossings(pieces, derivative + 1, 0.0, with_ends=False)
+    turns = np.append(turns, pieces.corners)
     if between is not None:
         low, high = between if period else (max(between[0], low), min(between[1], high))
         turns = low + (turns - low) % period if period else turns
@@ -59,7 +60,7 @@ def find_peak(
 def _contenders(curve: RandomCurve, grid: Floats, derivative: int, sign: float) -> Floats:
     """Places spread over the parts of the grid's range that could hold the peak."""
     fine = np.union1d(
-        grid, np.linspace(grid[0], grid[-1], int(max(10 * _PLACES, 10 * curve.df[0])))
+        grid, np.linspace(grid[0], grid[-1], int(max(10 * _PLACES, 10 * curve.detail[0])))
     )
     heights = sign * curve.pieces.at(fine, derivative)
     margins = _RULED_OUT * curve.standard_errors(Points.for_all(fine), derivative)

@@ -9,12 +9,14 @@ import numpy as np
 from batten._fitting.curve_priors import curve_prior
 from batten._fitting.posterior import Posterior, solve_at
 from batten._fitting.selectors import ByCriterion, Choice
+from batten._fitting.term_curves import WHOLE, Between, Parts, TermCurves
 from batten._forking import cached_property
 from batten._inputs.points import Points
 from batten._kernels.minima import NEAR_LIMIT
 from batten._search.minimum import minimise
 from batten._search.objective import Objective
-from batten._smoothers.pieces import Pieces
+from batten._smoothers.shapes import Shape
+from batten._smoothers.smoother import Curves
 from batten._types import Flags, Floats, Integers
 from batten.criteria import REML
 
@@ -36,11 +38,15 @@ class RandomCurve(Protocol):
         """Derivatives below this have an uncertainty."""
 
     @property
-    def pieces(self) -> Pieces:
+    def pieces(self) -> Shape:
         """Of the mean."""
 
     @property
     def df(self) -> Floats: ...
+
+    @property
+    def detail(self) -> Floats:
+        """How many independent values its error takes along x: for a spline, its df."""
 
     @property
     def freedom(self) -> Floats:
@@ -64,27 +70,75 @@ class RandomCurve(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class FittedCurve:
-    """The whole of a posterior's curve."""
+    """A posterior's curve, or some parts of it."""
 
     posterior: Posterior
+    parts: Parts = WHOLE
+    known: Between | None = None  # that another part of the same fit has worked out
+
+    def of(self, parts: Parts) -> "FittedCurve":
+        return FittedCurve(self.posterior, parts, self._between)
+
+    @cached_property
+    def _between(self) -> Between | None:
+        has_subjects = self.posterior.problem.subjects is not None
+        return self.known or (Between(self.posterior) if has_subjects else None)
+
+    def _curves_of(self, posterior: Posterior) -> Curves:
+        if posterior.problem.is_spline_alone:
+            return posterior.curves
+        return TermCurves(posterior, self.parts, self._between)
+
+    @cached_property
+    def curves(self) -> Curves:
+        return self._curves_of(self.posterior)
+
+    def spread_of_subjects(self, points: Points) -> Floats:
+        """The standard deviation of a new one's curve about the mean."""
+        spread = np.zeros(points.size)
+        for s in np.flatnonzero(~self.failed).tolist() if self._between else ():
+            x, part = points.own(s)
+            spread[part] = np.sqrt(self._between[s][1].of_a_subject(x))  # type: ignore[index]
+        return spread
+
+    def effects(self) -> tuple[Floats, Floats]:
+        """(series, free column): the terms' coefficients, and their standard errors."""
+        own, unsure = self.curves, self._unsure
+        assert isinstance(own, TermCurves)
+        assert isinstance(unsure, TermCurves)
+        apart = unsure.coefficients - own.coefficients
+        return own.coefficients, np.hypot(unsure.coefficient_errors(), apart)
 
     @property
     def order(self) -> int:
         return curve_prior(self.posterior.problem).order
 
     @property
-    def pieces(self) -> Pieces:
-        return self.posterior.curves.pieces
+    def pieces(self) -> Shape:
+        return self.curves.pieces
 
     @property
     def df(self) -> Floats:
-        return self.posterior.df
+        return self.curves.df.sum(0) if isinstance(self.curves, TermCurves) else self.posterior.df
+
+    @property
+    def detail(self) -> Floats:
+        if not isinstance(self.curves, TermCurves):
+            return self.posterior.df
+        # A season's error comes round again on each independent stretch of the trend's.
+        trend, seasons = np.maximum(self.curves.df, 1)
+        return np.asarray(np.minimum(trend * seasons, self.posterior.n))
 
     @property
     def freedom(self) -> Floats:
         problem, freedom = self.posterior.problem, self.posterior.wary.residual_df
         if problem.noise.correlation is not None:
-            freedom = problem.noise.correlation.freedom(problem.independent_knots, freedom)
+            # Seasons take their df from other frequencies than the slow ones.
+            slow = freedom + self.posterior.seasonal_df
+            slow = problem.noise.correlation.freedom(problem.independent_knots, slow)
+            freedom = np.minimum(freedom, slow)
+        if self._between is not None:
+            freedom = np.minimum(freedom, self._between.freedom)
         return np.where(np.isnan(self.posterior.sigma), np.nan, np.maximum(freedom, 1))
 
     @property
@@ -92,26 +146,26 @@ class FittedCurve:
         return np.asarray(self.posterior.fault != 0)
 
     def standard_errors(self, points: Points, derivative: int) -> Floats:
-        posterior, unsure = self.posterior, self._unsure
-        errors = unsure.curves.deviation(points, derivative) * points.spread(posterior.sigma)
-        if unsure is posterior:
+        unsure = self._unsure
+        errors = unsure.deviation(points, derivative) * points.spread(self.posterior.sigma)
+        if unsure is self.curves:
             return np.asarray(errors)
-        apart = unsure.curves.pieces(points, derivative) - self.pieces(points, derivative)
+        apart = unsure.pieces(points, derivative) - self.pieces(points, derivative)
         return np.asarray(np.hypot(errors, apart))
 
     @cached_property
-    def _unsure(self) -> Posterior:
-        """The posterior whose spread allows for what was learnt from the same data."""
+    def _unsure(self) -> Curves:
+        """Those whose spread allows for what was learnt from the same data."""
         wary, problem = self.posterior.wary, self.posterior.problem
         if not (isinstance(wary.selector, ByCriterion) and curve_prior(problem).is_adaptive):
-            return wary
+            return self.curves if wary is self.posterior else self._curves_of(wary)
         log_lam = wary.log_lam + 2 * self.order * (self.order - 1) * math.log(_UNSURE_PROFILE)
-        return solve_at(problem, wary.selector, Choice(log_lam), problem.smoother)
+        return self._curves_of(solve_at(problem, wary.selector, Choice(log_lam), problem.smoother))
 
     def draw(
         self, s: int, x: Floats, derivative: int, count: int, rng: np.random.Generator
     ) -> Floats:
-        return self._unsure.curves.draw(s, x, derivative, self.posterior.sigma[s], count, rng)
+        return self._unsure.draw(s, x, derivative, self.posterior.sigma[s], count, rng)
 
     def less_biased(self, derivative: int) -> "FittedCurve":
         """A little rougher than both this fit and REML's, unless the caller gave the smoothness."""
@@ -124,7 +178,8 @@ class FittedCurve:
         start = np.minimum(posterior.log_lam, reml.upper + math.log(NEAR_LIMIT))
         log_lam = np.clip(reml.log_lam, start - 2 * order * math.log(_MOST_NARROWING), start)
         log_lam += 2 * order * (order - 1 + derivative) * math.log(_NARROWING)
-        return FittedCurve(solve_at(problem, posterior.selector, Choice(log_lam), problem.smoother))
+        rougher = solve_at(problem, posterior.selector, Choice(log_lam), problem.smoother)
+        return FittedCurve(rougher, self.parts, self._between)
 
     def take(self, series: Integers) -> "FittedCurve":
-        return FittedCurve(self.posterior.take(series))
+        return FittedCurve(self.posterior.take(series), self.parts)

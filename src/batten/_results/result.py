@@ -50,7 +50,7 @@ class Result(Framed):
     @property
     def df(self) -> Any:
         """The effective degrees of freedom: the trace of the hat matrix."""
-        return self._per_series(self._posterior.df)
+        return self._per_series(self._posterior.curve_df)
 
     @property
     def sigma(self) -> Any:
@@ -98,7 +98,7 @@ class Result(Framed):
         return f"{self._posterior.problem.prior}, {size}"
 
     def _figures(self) -> dict[str, Floats]:
-        return {"df": self._posterior.df, "lam": self._lam(), "sigma": self._posterior.sigma}
+        return {"df": self._posterior.curve_df, "lam": self._lam(), "sigma": self._posterior.sigma}
 
     def _facts(self) -> list[str]:
         sound, selection = self._posterior.fault == 0, self.selection

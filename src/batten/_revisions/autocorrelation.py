@@ -26,7 +26,7 @@ from batten._types import Flags, Floats
 from batten.criteria import REML
 
 # Noise is what forgets itself within this share of the record. Anything slower is signal.
-_LONGEST_MEMORY = 1 / 20
+LONGEST_MEMORY = 1 / 20
 # Errors a hair apart would have to be all but equal, so x this near, in usual gaps, are tied.
 _TIED = 1e-6
 # A gap of more usual ones than this is a break in the record.
@@ -44,7 +44,7 @@ class AR1(Correlation, kind="ar1"):
     """
 
     decay: Floats = per_series()
-    nugget: Floats = per_series()
+    nugget: Floats = per_series()  # 1 if the data showed no correlation
     spacing: Floats = per_series()  # the median gap
     cycles: Floats = per_series()  # how many a periodic record covers; at least 1
     unfolded: Floats | None = per_row(None)  # its x
@@ -92,14 +92,19 @@ class AR1(Correlation, kind="ar1"):
         # By the delta method, the log of the long-run variance has a variance of 4 over the number
         # of independent rows. A fit's own df take from those.
         independent = residual_df - (1 - self.efficiency(knots)) * knots.tallies["n"]
-        return np.asarray(np.minimum(np.maximum(independent / 2, _LEAST_FREEDOM), residual_df))
+        freedom = np.minimum(np.maximum(independent / 2, _LEAST_FREEDOM), residual_df)
+        return np.where(self.nugget < 1, freedom, residual_df)
+
+    def markov(self) -> tuple[Floats, Floats]:
+        with np.errstate(divide="ignore"):
+            return np.log(self.decay) / self.spacing, self.nugget
 
     def facts(self) -> dict[str, Floats]:
-        return {"phi": (1 - self.nugget) * self.decay, "nugget": self.nugget}
+        return {"phi": (1 - self.nugget) * self.decay, "nugget": self.nugget * (self.nugget < 1)}
 
     def is_valid(self, rows: Rows) -> bool:
-        shares = np.array([self.decay, self.nugget])
-        return bool(((shares >= 0) & (shares < 1) & (self.spacing > 0) & (self.cycles >= 1)).all())
+        shares = (self.decay >= 0) & (self.decay < 1) & (self.nugget >= 0) & (self.nugget <= 1)
+        return bool((shares & (self.spacing > 0) & (self.cycles >= 1)).all())
 
 
 class LearnCorrelation(Revision):
@@ -123,10 +128,17 @@ class LearnCorrelation(Revision):
 def configure(
     problem: Problem, settings: dict[str, Any], frame: Frame
 ) -> tuple[Problem, list[Revision]]:
-    if settings["noise"] != "ar1":
+    if settings["noise"] != "ar1" and settings["phi"] is not None:
         raise InputError(
             f"{option('phi')} is the correlation of AR(1) noise. Pass {option('noise', 'ar1')} too."
         )
+    # With terms, the correlation is learnt together with their variances.
+    if settings["noise"] != "ar1" or problem.terms is not None:
+        return problem, []
+    return with_ar1(problem, settings, frame), [LearnCorrelation()] * (settings["phi"] is None)
+
+
+def with_ar1(problem: Problem, settings: dict[str, Any], frame: Frame) -> Problem:
     period, count = settings["period"], problem.rows.count
     with np.errstate(all="ignore"):
         rows = problem.rows.tied(lambda gaps: _TIED * np.quantile(gaps, 0.75))
@@ -136,8 +148,7 @@ def configure(
     unfolded = record.points.every_x if period else None
     phi, learnt = np.full(count, settings["phi"] or 0.0), settings["phi"] is None
     noise = AR1(phi, np.zeros(count), spacing, cycles, unfolded, learnt)
-    problem = replace(problem, rows=rows).with_noise(correlation=noise)
-    return problem, [LearnCorrelation()] if learnt else []
+    return replace(problem, rows=rows).with_noise(correlation=noise)
 
 
 def _gaps(rows: Rows) -> tuple[Floats, Floats]:
@@ -172,7 +183,7 @@ def _learn(problem: Problem, selector: Selector) -> dict[str, Any]:
     noise, knots, everyone = _ar1(problem), problem.independent_knots, np.arange(problem.rows.count)
 
     def score(decay: Floats, nugget: Floats, near: Scores | None) -> Scores:
-        trial = problem.with_correlation(replace(noise, decay=decay, nugget=nugget))
+        trial = problem.with_variances(replace(noise, decay=decay, nugget=nugget))
         smoother = trial.smoother
         assert isinstance(smoother, StateSpace)
         objective = Objective(smoother, REML())
@@ -188,7 +199,7 @@ def _learn(problem: Problem, selector: Selector) -> dict[str, Any]:
         scores = objective.zoom(everyone, log_lam).scores[:, len(ZOOM) // 2]
         return np.array(Minimum(log_lam, scores, log_lam, log_lam))
 
-    longest = _LONGEST_MEMORY * knots.extents["span"] / noise.spacing
+    longest = LONGEST_MEMORY * knots.extents["span"] / noise.spacing
     freedom = knots.counts - problem.prior.null_dimension
     decay, nugget = likeliest_correlation(score, longest, freedom)
     return {"decay": decay, "nugget": nugget}

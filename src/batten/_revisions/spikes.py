@@ -37,7 +37,7 @@ _NORMAL_MEDIAN, _NORMAL_QUARTILE, _NORMAL_STEP = 0.6745, 0.3186, 0.55
 
 
 class SetSpikesAside(Revision):
-    stepwise, turns = True, 8
+    stepwise, guesses, turns = True, True, 8
 
     def __init__(self) -> None:
         # Kept for as long as their rows, since they cost several fits.

@@ -57,9 +57,11 @@ def likeliest_correlation(
     return search.parameters(best.memory, best.reach)
 
 
-class _Search:
-    def __init__(self, score: Scorer, longest: Floats) -> None:
-        self.score, self.longest = score, longest
+class Coordinates:
+    """For noise whose memory lasts at most `longest` gaps."""
+
+    def __init__(self, longest: Floats) -> None:
+        self.longest = longest
         self.most_memory = np.minimum(-np.log(-np.expm1(-1 / longest)), 20.0)
 
     def most_reach(self, memory: Floats) -> Floats:
@@ -70,6 +72,12 @@ class _Search:
         phi = -np.expm1(-memory)
         decay = phi ** np.exp(-reach)
         return decay, np.where(phi > 0, 1 - phi / np.where(phi > 0, decay, 1), 0.0)
+
+
+class _Search(Coordinates):
+    def __init__(self, score: Scorer, longest: Floats) -> None:
+        super().__init__(longest)
+        self.score = score
 
     def at(self, memory: Floats, reach: Floats, near: Scores | None) -> _Point:
         memory = np.minimum(memory, self.most_memory)

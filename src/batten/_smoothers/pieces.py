@@ -48,6 +48,13 @@ class Pieces:
     def terms(self) -> int:
         return int(self.coefficients.shape[1])
 
+    @property
+    def corners(self) -> Floats:
+        return self.breaks[:0]
+
+    def size(self, derivative: int) -> float:
+        return float(np.abs(self.coefficients[:, 0]).max() / self.spans[0] ** derivative)
+
     def __call__(self, points: Points, derivative: int = 0) -> Floats:
         out = np.empty(points.starts[-1])
         if self.period:
@@ -110,6 +117,10 @@ class Pieces:
             return within
         moved = points.every_x - wrap(points, self.breaks, self.bounds, self.period).x
         return np.asarray(within + np.round(moved / self.period) * points.spread(totals))
+
+    def antiderivative(self, x: Floats) -> Floats:
+        """For a single series."""
+        return self.integral(Points.for_all(x))
 
     def part(self, s: int) -> "Pieces":
         start, stop = self.bounds[s : s + 2]

@@ -40,9 +40,13 @@ class Stencil:
 
     def interpolate(self, values: Floats) -> Floats:
         """Any function that behaves like L, from the nodes to the outputs."""
-        base = values[:, self.first]
-        steps = values[:, self.first[:, None] + np.arange(self.weights.shape[1])] - base[..., None]
-        return np.asarray(base + (steps * self.weights[..., 0]).sum(-1))
+        return np.asarray(self.apply(values)[0])
+
+    def apply(self, values: Floats) -> Floats:
+        """Each of the five kinds of weight, on rows of values at the nodes."""
+        steps = values[:, self.first[:, None] + np.arange(self.weights.shape[1])]
+        steps[..., 1:] -= steps[..., :1]
+        return np.asarray(np.einsum("sfp,fpk->ksf", steps, self.weights))
 
 
 @cache
@@ -65,6 +69,16 @@ def survey(extent: float, fine: bool) -> Stencil:
     groups = max(math.ceil(((extent + margin) / widest + 1) / WIDTH), 1)
     needed = (extent + margin) / (groups * WIDTH - 1)
     return _survey(groups, _SPACINGS[bisect_left(_SPACINGS, needed, hi=len(_SPACINGS) - 1)], margin)
+
+
+def survey_onward(extent: float, fine: bool) -> Stencil:
+    """The same where s may also lie below 0. Its outputs start at 0."""
+    whole = survey(extent + (_POINTS // 2) * _SPACINGS[1 if fine else -1], fine)
+    origin = whole.nodes[_POINTS // 2]
+    kept = whole.outputs >= origin - 1e-9
+    return Stencil(
+        whole.nodes - origin, whole.outputs[kept] - origin, whole.first[kept], whole.weights[kept]
+    )
 
 
 @cache

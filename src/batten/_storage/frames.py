@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from batten._inputs.axis import SECONDS, Axis
+from batten._inputs.covariates import Covariate
 from batten._inputs.frame import Frame
 from batten._inputs.layout import Labelled, Layout, Long, Wide
 from batten._inputs.rows import Rows
@@ -23,6 +24,7 @@ def write_frame(frame: Frame, rows: Rows, store: Store) -> dict[str, Any]:
         "layout": _write_layout(frame.layout, store),
         "names": list(frame.names),
         "columns": write_label(frame.columns, store),
+        "covariates": write_label(tuple(map(tuple, frame.covariates)), store),
     }
 
 
@@ -37,7 +39,8 @@ def read_frame(entry: Any, rows: Rows, store: Store) -> Frame:
         read_label(entry["columns"], store),
     )
     require(columns is None or isinstance(columns, tuple), "columns")
-    return Frame(x, axis, layout, (str(x_name), str(y_name)), columns)
+    covariates = tuple(Covariate(*own) for own in read_label(entry.get("covariates", []), store))
+    return Frame(x, axis, layout, (str(x_name), str(y_name)), columns, covariates)
 
 
 def _write_layout(layout: Layout, store: Store) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from batten._fitting.posterior import Posterior
 from batten._inputs.frame import Frame
 from batten._inputs.rows import Rows
 from batten._options import PSplineOptions, declared
-from batten._parts import Along, Part
+from batten._parts import Along, Part, listed
 from batten._storage.frames import read_frame, write_frame
 from batten._storage.store import Store, require
 from batten._summary import Summary
@@ -80,7 +80,10 @@ def from_state(state: State, name: str) -> tuple[Posterior, Frame, int | None]:
         posterior = _read_part(description["posterior"], Posterior, rows, store)
         workers = description["workers"]
         require(workers is None or (type(workers) is int and workers > 0), "workers")
-        return posterior, read_frame(description["frame"], rows, store), workers
+        frame, terms = read_frame(description["frame"], rows, store), posterior.problem.terms
+        labels = sum(len(own.labels) for own in frame.covariates)
+        require(labels == (0 if terms is None else len(terms.indicators)), "covariates")
+        return posterior, frame, workers
     except DAMAGE as error:
         raise damaged(name, error) from error
 
@@ -203,4 +206,4 @@ def _read_lists(entry: Any, count: int, store: Store) -> NDArray[Any]:
         ((lengths >= 0) & (lengths <= len(values))).all() and lengths.sum() == len(values),
         "lengths",
     )
-    return np.fromiter(np.split(values, np.cumsum(lengths)[:-1]), object, count)
+    return listed(np.split(values, np.cumsum(lengths)[:-1]))

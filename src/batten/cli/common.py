@@ -171,7 +171,7 @@ def report_left_out(left_out: int, total: int, unit: str = "rows") -> None:
 def report_failures(fit: Result, title: Callable[[int], str]) -> None:
     failed = np.flatnonzero(fit._posterior.fault).tolist()
     for s in failed[:_FAILURES_SHOWN]:
-        remark(f"No fit for {title(s)}: {faults.reason(fit._posterior, s)}")
+        remark(f"No fit for {title(s)}: {faults.reason(fit._posterior, fit._frame, s)}")
     if len(failed) > _FAILURES_SHOWN:
         remark(f"In all, {len(failed):,} series have no fit.")
 

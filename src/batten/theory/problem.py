@@ -100,7 +100,7 @@ class Problem:
         self._f = self._derivative = None
         refuse_dense(len(request.problem.rows.y), "rows")
         posterior = fit_all(request)
-        faults.report(posterior, frame.layout)
+        faults.report(posterior, frame)
         #: For internal use: the rows, prior and noise that are smoothed.
         self.design = posterior.problem
         rows = self.design.weighted

@@ -1,0 +1,46 @@
+"""A problem's mean, as the columns of a mixed model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from batten._fitting.curve_priors import curve_prior
+from batten._fitting.problem import Problem
+from batten._fitting.terms import Design
+from batten._smoothers.harmonics import NO_HARMONICS, Harmonics
+from batten._smoothers.joint_fit import Question
+from batten._smoothers.mixed import Bases, Mixed
+from batten._types import Floats, Integers
+
+# Of each season. Any higher matter little to a subject's smooth departure.
+_HARMONICS = 6
+
+
+class MixedModel(NamedTuple):
+    mixed: Mixed
+    harmonics: Harmonics
+
+    def rows(self, question: Question) -> Floats:
+        """Of its design, for what is asked."""
+        x, derivative, harmonics = question.x, question.derivative, self.harmonics
+        waves = harmonics.at(x, derivative) * np.isin(harmonics.period, question.periods)
+        columns = np.hstack([question.columns, waves.view(float)])
+        return self.mixed.rows(x, derivative, question.spline, columns)
+
+
+def mixed_model(raw: Problem, s: int, used: Integers, subject: Floats, breaks: Floats) -> MixedModel:
+    """Of series s of a problem without its subjects, on its `used` rows, whose subjects are given."""
+    rows, prior = raw.weighted, curve_prior(raw)
+    x, columns, harmonics = rows.x_of(used), np.empty((len(used), 0)), NO_HARMONICS
+    if raw.terms is not None and isinstance(design := raw.designs[s], Design):
+        frequencies: dict[float, tuple[float, int]] = {}
+        for period, highest in design.multiples.items():
+            # The highest may have a sine that no row sees.
+            for multiple in range(1, max(min(highest - 1, _HARMONICS), 1) + 1):
+                frequencies.setdefault(float(f"{multiple / period:.9g}"), (period, multiple))
+        if frequencies:
+            harmonics = Harmonics(*np.array(list(frequencies.values())).T)
+        columns = np.hstack([design.columns[used - rows.starts[s]], harmonics.at(x).view(float)])
+    bases = Bases(breaks, max(3, prior.order), bool(prior.period))
+    numbers = np.unique(subject, return_inverse=True)[1]
+    return MixedModel(Mixed(bases, x, rows.y[used], rows.used_weights[used], numbers, columns), harmonics)

@@ -1,0 +1,294 @@
+"""The Kalman filter and smoother of a spline together with its terms.
+
+The state is the correlated error, the spline's derivatives, and two amplitudes for each harmonic.
+The first two are its lead. Columns with no prior ride along as further targets (de Jong 1991), so
+one symmetric matrix holds everything, as its lower triangle row by row: the state's covariance,
+then for each target its mean state and minus its products with the targets before it.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from batten._kernels.belief import Number, Row, disturbances, dot
+from batten._kernels.compiler import (
+    Cube,
+    Flag,
+    Kernel,
+    Matrix,
+    OutMatrix,
+    inlined,
+    kernel,
+)
+from batten._kernels.likelihood import NO_EXPONENTS
+from batten._kernels.tracing import WIDTH, read, traced, write
+
+# The columns of a table of stops. The first four are about the gap before the stop. The spline
+# crosses no more of it than the greater of LEAST_CROSSED and REACH times the bandwidth.
+GAP, INTENSITY, LEAST_CROSSED, REACH, VARIANCE, SCALE = range(6)
+# The rows of the settings, which have a column for each candidate. The amplitudes' drifts follow.
+PER_LAM, BANDWIDTH, LOG_DECAY, ROOT_SHARE, NUGGET, DRIFTS = range(6)
+# What the filter keeps of a stop for the smoother. Its covariances with the reading follow.
+WIDTH_CROSSED, DECAY, PRECISION, GAINS = range(4)
+# What the smoother reports about a stop. The targets' forces or answers follow.
+SLACK, SHRINKAGE, OWN_WEIGHT, EACH = range(4)
+# And about each element of the state, summed over the gaps.
+ROUGHNESS, SHARE, FIRST_ROUGHNESS, FIRST_SHARE = range(4)
+# Gaps that differ by less than this share are the same, but for the rounding of x.
+_SAME_GAP = 1e-10
+
+
+def transition(order: int, width: Number, decay: Number) -> list[list[Number]]:
+    """Of the lead, across a gap."""
+    steps: list[Number] = [1.0]
+    for k in range(1, order):
+        steps.append(steps[-1] * width * (1 / k))
+    spline = [[0.0] * (1 + i) + steps[: order - i] for i in range(order)]
+    return [[decay, *[0.0] * order], *spline]
+
+
+@traced
+def _lead(order: int, like: Number) -> Row:
+    return [like] * (order + 1)
+
+
+@traced
+def _lead_triangle(order: int, like: Number) -> Sequence[Row]:
+    return [[like] * (i + 1) for i in range(order + 1)]
+
+
+@traced
+def _onward(order: int, lead: Row, width: Number, decay: Number) -> Row:
+    return [dot(row, lead) for row in transition(order, width, decay)]
+
+
+@traced
+def _covariance_onward(
+    order: int, triangle: Sequence[Row], width: Number, decay: Number, intensity: Number
+) -> Sequence[Row]:
+    size, move = order + 1, transition(order, width, decay)
+    full = [[triangle[max(i, j)][min(i, j)] for j in range(size)] for i in range(size)]
+    half = [[dot(row, column) for column in full] for row in move]
+    moved = [[dot(half[i], move[j]) for j in range(i + 1)] for i in range(size)]
+    moved[0][0] += 1.0 - decay * decay
+    for variance, direction in disturbances(order, width, intensity):
+        for i, one in enumerate(direction):
+            for j, other in enumerate(direction[: i + 1]):
+                moved[1 + i][1 + j] += variance * one * other
+    return moved
+
+
+@traced
+def _like(wide: int, settings: Any) -> Number:
+    """0, as wide as the numbers of this kernel."""
+    return settings.read(PER_LAM, 0.0, wide=bool(wide)) * 1e-300 * 1e-300
+
+
+@traced
+def _crossed(gap: Number, least: Number, reach: Number) -> Number:
+    return gap.at_most(reach.at_least(least))
+
+
+@traced
+def _multiplied(product: Row, factor: Number) -> Row:
+    return (product[0] * factor).split(product[1])
+
+
+@traced
+def _at_least(value: Number, least: Number) -> Number:
+    return value.at_least(least)
+
+
+@inlined
+def _cell(i: int, j: int) -> int:
+    return ((i * (i + 1)) >> 1) + j if j <= i else ((j * (j + 1)) >> 1) + i
+
+
+@inlined
+def _sweep_out(matrix: Any, gains: Any, precision: Any, first: int, last: int, most: int) -> None:
+    """Subtract gains' outer product times precision, on rows from `first`, and `most` columns."""
+    for i in range(first, last):
+        row, pull = _cell(i, 0), read(gains, i, precision) * precision
+        for j in range(first, min(i + 1, most)):
+            write(matrix, row + j, read(matrix, row + j, pull) - pull * read(gains, j, pull))
+
+
+@kernel
+def filter_jointly(order: int, wide: int) -> Kernel:
+    lead, lanes = order + 1, WIDTH if wide else 1
+
+    def loop(
+        stops: Matrix,
+        waves: Matrix,
+        targets: Matrix,
+        settings: Matrix,
+        correlated: Flag,
+        asked: Matrix,
+        shocks: Cube,
+        matrix: OutMatrix,
+        gains: OutMatrix,
+        kept: OutMatrix,
+        answers: OutMatrix,
+    ) -> None:
+        """With lanes, it leaves in `gains` the likelihood's product of variances, and the misfit.
+
+        Without, it fills `kept`, and `answers` with the matrix times each row of `asked`. The
+        last targets are `targets`, and any `shocks` are taken from the last ones' means.
+        """
+        zero, states, size = _like(wide, settings), lead + waves.shape[1], len(gains) - 1
+        first_target = size - targets.shape[1]
+        product, last_gap, decay = (zero + 1.0, zero + NO_EXPONENTS), -1.0, zero
+        per_lam, bandwidth = read(settings, PER_LAM, zero), read(settings, BANDWIDTH, zero)
+        root_share, nugget = read(settings, ROOT_SHARE, zero), read(settings, NUGGET, zero)
+        for t in range(len(stops)):
+            gap = stops[t, GAP]
+            if correlated and t and abs(gap - last_gap) > _SAME_GAP * gap:
+                for lane in range(lanes):
+                    gains[size, lane] = math.exp(settings[LOG_DECAY, lane] * gap)
+                last_gap, decay = gap, read(gains, size, zero)
+            width = _crossed(gap, stops[t, LEAST_CROSSED], bandwidth * stops[t, REACH])
+            triangle = read(matrix, 0, _lead_triangle(order, zero))
+            intensity = per_lam * stops[t, INTENSITY]
+            write(matrix, 0, _covariance_onward(order, triangle, width, decay, intensity))
+            for i in range(lead, size):
+                row = _cell(i, 0)
+                own = read(matrix, row, _lead(order, zero))
+                write(matrix, row, _onward(order, own, width, decay))
+                if i < states:
+                    drift = read(settings, DRIFTS + i - lead, zero) * gap
+                    write(matrix, row + i, read(matrix, row + i, zero) + drift)
+            if not wide:
+                for k in range(shocks.shape[1]):
+                    for j in range(states):
+                        matrix[_cell(size - shocks.shape[1] + k, j), 0] -= shocks[t, k, j]
+                for i in range(size if len(asked) else 0):
+                    answer = 0.0
+                    for j in range(states):
+                        answer += matrix[_cell(i, j), 0] * asked[t, j]
+                    answers[t, i] = answer
+
+            scale = root_share * stops[t, SCALE]
+            for i in range(size):
+                gain = read(matrix, _cell(i, 1), zero) + scale * read(matrix, _cell(i, 0), zero)
+                row, within = _cell(i, 0), max(min(i + 1, states), lead)
+                for j in range(lead, within):
+                    gain = gain + read(matrix, row + j, zero) * waves[t, j - lead]
+                for j in range(within, states):
+                    row = ((j * (j + 1)) >> 1) + i
+                    gain = gain + read(matrix, row, zero) * waves[t, j - lead]
+                if i >= first_target:
+                    gain = gain - targets[t, i - first_target]
+                # A start's effect dies away, and would reach the slow subnormal numbers.
+                write(gains, i, (gain + 1e-90) - 1e-90)
+            variance = read(gains, 1, zero) + scale * read(gains, 0, zero)
+            for j in range(lead, states):
+                variance = variance + read(gains, j, zero) * waves[t, j - lead]
+            variance = _at_least(variance, 0.0) + nugget * stops[t, VARIANCE]
+            precision = 1.0 / variance
+            _sweep_out(matrix, gains, precision, 0, size, size if wide else states)
+            if wide:
+                product = _multiplied(product, variance)
+            else:
+                write(kept, t, (width, decay, precision))
+                for i in range(size):
+                    kept[t, GAINS + i] = gains[i, 0]
+        if wide:
+            for k in range(states, size - 1):
+                for i in range(k, size):
+                    write(gains, i, read(matrix, _cell(i, k), zero))
+                pivot = _at_least(0.0 - read(gains, k, zero), 1e-300)
+                _sweep_out(matrix, gains, -1.0 / pivot, k + 1, size, size)
+                product = _multiplied(product, pivot)
+            write(gains, 0, (product, 0.0 - read(matrix, _cell(size - 1, size - 1), zero)))
+
+    return loop
+
+
+@inlined
+def _backward(matrix: Any, order: int, width: float, decay: float) -> None:
+    """Multiply the lead's rows by the transpose of the transition."""
+    for i in range(order, 1, -1):
+        step = 1.0
+        for k in range(1, i):
+            step *= width / k
+            for j in range(matrix.shape[1]):
+                matrix[i, j] += step * matrix[i - k, j]
+    for j in range(matrix.shape[1]):
+        matrix[0, j] *= decay
+
+
+@kernel
+def smooth_jointly(order: int) -> Kernel:
+    lead = order + 1
+
+    def loop(
+        stops: Matrix,
+        waves: Matrix,
+        settings: Matrix,
+        kept: Matrix,
+        innovations: Matrix,
+        answers: Matrix,
+        free: Flag,
+        pulls: OutMatrix,
+        information: OutMatrix,
+        room: OutMatrix,
+        report: OutMatrix,
+        answered: OutMatrix,
+        sums: OutMatrix,
+    ) -> None:
+        """The disturbance smoother, whose r is `pulls` and whose N is `information`.
+
+        The first target is the residual of y. If the others are `free` columns, they must be
+        orthonormal, and each takes its part of the shares.
+        """
+        states, count = len(pulls), pulls.shape[1]
+        for t in range(len(stops) - 1, -1, -1):
+            precision, decay = kept[t, PRECISION], kept[t, DECAY]
+            room[0, 0], room[0, 1] = settings[ROOT_SHARE, 0] * stops[t, SCALE], 1.0
+            for i in range(lead, states):
+                room[0, i] = waves[t, i - lead]
+            for i in range(states):
+                room[1, i] = 0.0
+            for k in range(count):
+                report[t, EACH + k] = innovations[t, k] * precision
+            for i in range(states):
+                gain = kept[t, GAINS + i] * precision
+                for j in range(states):
+                    room[1, j] += information[i, j] * gain
+                for k in range(count):
+                    report[t, EACH + k] -= pulls[i, k] * gain
+            slack = precision
+            for i in range(states):
+                slack += room[1, i] * kept[t, GAINS + i] * precision
+            report[t, SLACK] = slack
+            for i in range(states):
+                read_out, response = room[0, i], room[0, i] * slack - room[1, i]
+                room[2, i] = response
+                for j in range(states):
+                    information[i, j] += response * room[0, j] - read_out * room[1, j]
+                for k in range(count):
+                    pulls[i, k] += read_out * report[t, EACH + k]
+            if len(answers):
+                shrinkage, own_weight = 0.0, 0.0
+                for i in range(states):
+                    total = 0.0
+                    for j in range(states):
+                        total += information[i, j] * answers[t, j]
+                    shrinkage += total * answers[t, i]
+                    own_weight += room[2, i] * answers[t, i]
+                    for k in range(count):
+                        answered[t, k] += pulls[i, k] * answers[t, i]
+                report[t, SHRINKAGE], report[t, OWN_WEIGHT] = shrinkage, own_weight
+            for i in range(states if free else 0):
+                roughness, share = pulls[i, 0] * pulls[i, 0], information[i, i]
+                for k in range(1, count):
+                    share -= pulls[i, k] * pulls[i, k]
+                weight = stops[t, GAP] if i else 1.0 - decay * decay
+                sums[ROUGHNESS, i] += weight * roughness
+                sums[SHARE, i] += weight * share
+                sums[FIRST_ROUGHNESS, i], sums[FIRST_SHARE, i] = roughness, share
+            _backward(pulls, order, kept[t, WIDTH_CROSSED], decay)
+            _backward(information, order, kept[t, WIDTH_CROSSED], decay)
+            _backward(information.T, order, kept[t, WIDTH_CROSSED], decay)
+
+    return loop

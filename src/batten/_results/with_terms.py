@@ -1,0 +1,149 @@
+"""What a fit says about its seasons, covariates, jumps and kinks."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from batten._errors import InputError, option
+from batten._fitting.term_curves import Parts
+from batten._fitting.terms import NO_TERMS, Terms
+from batten._forking import cached_property
+from batten._inputs.covariates import new_columns
+from batten._results import bands
+from batten._results.curve import Curve, Derived
+from batten._results.effects import Breaks, labelled
+from batten._results.random_curve import FittedCurve
+from batten._types import Floats
+
+# A fit's description lists this many coefficients.
+_SHOWN = 12
+
+
+class WithTerms(Curve):
+    @cached_property
+    def _random(self) -> FittedCurve:
+        return FittedCurve(self._posterior)
+
+    @property
+    def _terms(self) -> Terms:
+        return self._posterior.problem.terms or NO_TERMS
+
+    def _part(self, parts: Parts, what: str) -> Derived:
+        x_name, y_name = self.names
+        frame = replace(self._frame, names=(x_name, f"{y_name}, {what}" if what else y_name))
+        return Derived(self._posterior, frame, self._workers, self._random.of(parts))
+
+    @property
+    def season(self) -> Any:
+        """Its period in units of x; a tuple of them if there are several, and None if none."""
+        periods = self._terms.periods
+        return tuple(periods) if len(periods) > 1 else next(iter(periods), None)
+
+    @cached_property
+    def trend(self) -> Curve:
+        """The curve without its seasons. It keeps any jumps and kinks."""
+        return self._part(Parts(periods=()), "trend")
+
+    @cached_property
+    def seasonal(self) -> Curve:
+        """The sum of the seasons. It averages 0 over a cycle, but for its drift."""
+        if not self._terms.periods:
+            raise InputError(f"This fit has no season. Fit with {option('season')}, its period.")
+        return self._part(Parts(trend=False), "season")
+
+    @cached_property
+    def seasons(self) -> dict[float, Curve]:
+        """Each season on its own, by period."""
+        show = self._frame.axis.show_length
+        return {
+            period: self._part(Parts(False, (period,)), f"season of {show(period)}")
+            for period in self._terms.periods
+        }
+
+    def _at_covariates(self, x: Any, covariates: Any) -> Derived:
+        """The curve with these covariates: one value of each, or one for each x."""
+        columns, layout = new_columns(self._frame.covariates, covariates), self._frame.layout
+        starts = self._posterior.rows.starts
+        if columns.ndim > 1:
+            shape = np.shape(self.x if x is None else x)
+            if columns.shape[:-1] != shape:
+                raise InputError(
+                    f"Each covariate must have one value, or one for each x, {shape}, but their "
+                    f"shape is {columns.shape[:-1]}."
+                )
+            columns = columns.reshape(-1, columns.shape[-1])
+            if x is None and layout.is_long:
+                columns = columns[layout.flatten_rows(np.arange(len(columns)))]
+            else:
+                starts = np.arange(len(starts)) * len(columns)
+                columns = np.tile(columns, (self._posterior.rows.count, 1))
+        return self._part(Parts(covariates=columns, starts=starts.tolist()), "")
+
+    @property
+    def columns(self) -> tuple[Hashable, ...]:
+        """The labels of the coefficients. A category's is as in "soil[clay]"."""
+        return tuple(label for own in self._frame.covariates for label in own.labels)
+
+    @cached_property
+    def _effects(self) -> tuple[Floats, Floats]:
+        """(series, free column): the coefficients and their standard errors."""
+        if not self._terms.count:
+            return (np.empty((self._posterior.rows.count, 0)),) * 2
+        return self._random.effects()
+
+    @property
+    def coef(self) -> Any:
+        """The effect of one unit of each covariate, or of a category over the first, by label."""
+        return labelled(self._effects[0][:, : len(self.columns)], self.columns, self._frame.layout)
+
+    @property
+    def coef_se(self) -> Any:
+        return labelled(self._effects[1][:, : len(self.columns)], self.columns, self._frame.layout)
+
+    @property
+    def jumps(self) -> Any:
+        """Their sizes, as `Breaks`. For many series, a dictionary of them by label."""
+        return self._breaks(self._terms.jumps, len(self.columns))
+
+    @property
+    def kinks(self) -> Any:
+        """The changes of slope, laid out as `jumps` are."""
+        return self._breaks(self._terms.kinks, len(self.columns) + len(self._terms.jumps))
+
+    def _breaks(self, places: Floats, first: int) -> Any:
+        values, errors = (own[:, first : first + len(places)].copy() for own in self._effects)
+        margins = errors * bands.pointwise_multiple(0.95, self._random)[:, None]
+        x, layout = self._frame.axis.from_numbers(places), self._frame.layout
+        each = [Breaks(x, *own) for own in zip(values, errors, values - margins, values + margins, strict=True)]
+        sound = np.flatnonzero(~self._random.failed).tolist()
+        return {layout.label(s): each[s] for s in sound} if self.shape else each[0]
+
+    def _named_effects(self) -> dict[str, tuple[Floats, Floats]]:
+        """For tables: each coefficient, jump and kink of each series, and its standard error."""
+        terms, show = self._terms, self._frame.axis.show
+        names = [f"coef_{label}" for label in self.columns]
+        names += [f"jump_{show(x)}" for x in terms.jumps] + [f"kink_{show(x)}" for x in terms.kinks]
+        return dict(zip(names, zip(*(own.T for own in self._effects), strict=True), strict=True))
+
+    def _term_facts(self) -> list[str]:
+        facts, subjects = [], self._posterior.problem.subjects
+        if periods := self._terms.periods:
+            shown = " and ".join(map(self._frame.axis.show_length, periods))
+            facts.append(f"season of {shown}" if len(periods) == 1 else f"seasons of {shown}")
+        if subjects is not None:
+            known = subjects.subject[self._posterior.rows.used]
+            facts.append(f"the mean of {len(np.unique(known)):,} subjects" + " in all" * bool(self.shape))
+        effects = {} if self.shape else self._named_effects()
+        for name, (value, error) in list(effects.items())[:_SHOWN]:
+            name = name.removeprefix("coef_") if name.startswith("coef_") else name.replace("_", " at ", 1)
+            facts.append(f"{name}: {value[0]:.4g} (se {error[0]:.2g})")
+        return facts
+
+    def plot_parts(self, *, level: float = 0.95) -> Any:
+        """A figure of one series: the data and the fit, the trend, each season, the residuals."""
+        from batten import plots
+
+        self._one_series("plot_parts()")
+        return plots.parts(self, level)  # type: ignore[arg-type]

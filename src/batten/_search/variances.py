@@ -1,0 +1,236 @@
+"""The likeliest variances of one series' joint model: its lam, its seasons' and its noise's.
+
+A point of the search is the level of log lam, the noise's memory and its share of the greatest
+reach (see `correlation`), and the log of each season's rate of drift. The noise between neighbours
+is the unit throughout, since the data settle that whatever its memory.
+"""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from batten._kernels.tracing import WIDTH
+from batten._search.correlation import Coordinates
+from batten._search.harmonics import standing_out
+from batten._search.newton import descend
+from batten._smoothers.harmonics import MOST_HARMONICS, NO_HARMONICS, Harmonics
+from batten._smoothers.joint import Joint, Variances
+from batten._smoothers.joint_fit import JointFit
+from batten._types import Flags, Floats
+
+LEVEL, MEMORY, REACH, RATES = range(4)
+# Deviance that drift must earn, and correlation if it was not asked for: 1 and 3 nats.
+_FOR_DRIFT, _FOR_CORRELATION = 2.0, 6.0
+# In one cycle, the strongest harmonic's amplitude moves by at most this share of its variance.
+# Any faster, and it would be a band of noise.
+_FASTEST_DRIFT = 0.2
+# The search starts from a trend that leaves the seasons alone: its cutoff is this many periods.
+_FIRST_CUTOFF = 2.0
+# Missing rows spread a strong wave over the higher harmonics, so those wait for the residuals.
+_FIRST_HARMONICS = 8
+# A harmonic's own drift departs from its season's as if that had been seen with so many df.
+_PRIOR_DF = 3.0
+# Harmonics have settled when their df would change by less than 1, or by this share.
+_SETTLED, _MOST_ROUNDS = 0.1, 5
+_NEGLIGIBLE_DF, _GREATEST_SIZE = 0.1, 1e12
+# This far in log lam beyond halving its smoothest component, the spline is the polynomial.
+_POLYNOMIAL = 6.0
+_ALONG = np.linspace(0, 1, WIDTH)
+
+
+class Given(NamedTuple):
+    """What the caller has fixed. A `level` is log lam, or else that for independent noise."""
+
+    correlation: Literal["none", "if earned", "always"]
+    phi: float | None = None
+    level: float | None = None
+    level_is_lam: bool = False
+
+
+class Search:
+    """`counts` says how many harmonics the data can resolve of each period, from the shortest."""
+
+    def __init__(self, joint: Joint, counts: dict[float, int], given: Given, longest: float) -> None:
+        """The noise's memory lasts at most `longest` usual gaps."""
+        self.joint, self.counts, self.given = joint, counts, given
+        self.periods, self.coordinates = np.array(list(counts)), Coordinates(np.array([longest]))
+        self.harmonics, self.size, self.drift = NO_HARMONICS, np.empty(0), np.empty(0)
+        self.season = np.empty(0, np.int64)
+        self.point = np.full(RATES + len(counts), -np.inf)
+        cutoff = _FIRST_CUTOFF * max(counts, default=joint.span / 10)
+        self.point[:RATES] = joint.log_lam_of(cutoff), -math.log1p(-(given.phi or 0)), 0
+        self.low, self.high = self.point.copy(), self.point.copy()
+        self.low[LEVEL], self.high[LEVEL] = joint.roughest, joint.smoothest + _POLYNOMIAL
+        if given.level is not None:
+            level = max(given.level, joint.roughest - _POLYNOMIAL)
+            self.low[LEVEL] = self.high[LEVEL] = self.point[LEVEL] = min(level, self.high[LEVEL] + 30)
+
+    def run(self) -> JointFit:
+        """Harmonics come from the residuals, and their sizes from the fit, until both settle."""
+        if not self.counts:
+            self._explore()
+            return self._fit()
+        fit = self._fit()
+        for done in range(_MOST_ROUNDS):
+            resized = bool(done) and self._resize(fit)
+            if self._add_harmonics(fit, None if done else _FIRST_HARMONICS):
+                self._explore()
+            elif resized:
+                self._polish()
+            else:
+                break
+            fit = self._fit()
+        return fit
+
+    def _fit(self) -> JointFit:
+        variances = self._variances(self.point[None])
+        if self.given.level is None and self.point[LEVEL] >= self.high[LEVEL]:
+            variances.log_lam[0] = np.inf
+        return JointFit(self.joint, self.harmonics, variances)
+
+    def _variances(self, points: Floats) -> Variances:
+        level, memory, count = points[:, LEVEL], points[:, MEMORY], len(points)
+        size, drift = self.size, self.drift * np.exp(points[:, RATES + self.season])
+        if not memory.any():
+            white = np.full(count, -np.inf), np.ones(count)
+            return Variances(level.copy(), *white, np.tile(size, (count, 1)), drift)
+        reach = points[:, REACH] * self.coordinates.most_reach(memory)
+        decay, nugget = self.coordinates.parameters(memory, reach)
+        nugget[memory == 0] = 1
+        log_lam = level + memory * (self.given.level is None)
+        if self.given.level is not None and not self.given.level_is_lam:
+            log_lam -= np.log(nugget + (1 - nugget) * (1 + decay) / (1 - decay))
+        with np.errstate(divide="ignore"):
+            log_decay = np.log(decay) / (self.joint.usual_gap * self.joint.span)
+        unit = np.exp(-memory)[:, None]
+        return Variances(log_lam, log_decay, nugget, size * unit, drift * unit)
+
+    def _deviance(self, points: Floats) -> Floats:
+        return self.joint.deviance(self.harmonics, self._variances(points))
+
+    def _line(self, coordinate: int, values: Floats) -> tuple[Floats, Floats]:
+        points = np.tile(self.point, (len(values), 1))
+        points[:, coordinate] = values
+        return points, self._deviance(points)
+
+    def _explore(self) -> None:
+        """The likelihood has plateaus and rival minima, so look along lines before descending."""
+        before = self.point.copy()
+        self._scan_drifts()
+        if self.given.level is None:
+            levels = self.low[LEVEL] + (self.high[LEVEL] - self.low[LEVEL]) * _ALONG
+            self.point[LEVEL] = _vertex(levels, self._line(LEVEL, levels)[1])
+        least = self._polish()
+        if self.given.correlation != "none" and not self.high[REACH]:
+            self._try_correlation(least)
+        # Drift was judged against other noise, or against a trend too stiff for the data.
+        if self.point[MEMORY] > before[MEMORY] + 0.3 or self.point[LEVEL] < before[LEVEL] - 1:
+            if self._scan_drifts():
+                self._polish()
+
+    def _scan_drifts(self) -> bool:
+        """Says whether any season's rate has moved much."""
+        moved = False
+        for season, period in enumerate(self.counts):
+            own, place = self.season == season, RATES + season
+            unseen = math.log(period / self.joint.span / self.joint.weights.sum())
+            low = unseen - math.log(self.drift[own].max())
+            high = max(math.log(_FASTEST_DRIFT * self.size[own].max() / self.drift[own].max()), low + 3)
+            rates = low + (high - low) * _ALONG
+            deviances = self._line(place, np.append(-np.inf, rates[1:]))[1]
+            earned = deviances[0] - deviances.min() > _FOR_DRIFT
+            rate = _vertex(rates[1:], deviances[1:]) if earned else -np.inf
+            moved |= rate != self.point[place] and abs(rate - self.point[place]) > 1
+            self.point[place] = rate
+            self.low[place], self.high[place] = (low, high) if earned else (rate, rate)
+        return moved
+
+    def _polish(self) -> float:
+        steps = np.full(len(self.point), 0.5)
+        steps[MEMORY], steps[REACH] = 0.05 + 0.05 * self.point[MEMORY], 0.03
+        with np.errstate(invalid="ignore"):
+            self.point, least = descend(self._deviance, self.point, self.low, self.high, steps)
+        return least
+
+    def _try_correlation(self, least: float) -> None:
+        """A smoother trend with correlated noise is a rival to the best with independent noise."""
+        given, most = self.given, float(self.coordinates.most_memory[0])
+        if given.phi is not None:
+            if given.phi and self.joint.tied:  # Rows at one x differ by their independent part.
+                self.high[REACH], self.point[REACH] = 1, 0.3
+                self._polish()
+            return
+        white = self.point, self.high.copy()
+        faint = min(2.5 / math.sqrt(self.joint.n), 0.3)
+        noises = np.array([[faint, 0], [0.7, 0], [2.0, 0], [0.4, 0.4]]).repeat(4, 0)
+        points = np.tile(self.point, (WIDTH, 1))
+        points[:, MEMORY] = np.minimum(noises[:, 0], most)
+        points[:, REACH] = noises[:, 1] + 0.1 * self.joint.tied
+        points[:, LEVEL] += np.tile([0, 1.0, 2.5, 5.0], 4) * self.joint.order
+        points[:, LEVEL] = np.minimum(points[:, LEVEL], self.high[LEVEL])
+        deviances, toll = self._deviance(points), _FOR_CORRELATION * (given.correlation != "always")
+        if deviances.min() < least - toll / 6 or not toll:
+            self.point = points[deviances.argmin()]
+            self.high[MEMORY], self.high[REACH] = most, 1
+            if not self._polish() < least - toll:
+                self.point, self.high = white
+
+    def _add_harmonics(self, fit: JointFit, highest: int | None) -> bool:
+        """Those that stand out in its residuals. Each season has its first, whatever they show."""
+        known = list(zip(*self.harmonics, self.size, self.drift, strict=True))
+        found = []
+        for period, count in self.counts.items():
+            kept = self.harmonics.multiple[self.harmonics.period == period].astype(int) - 1
+            if len(kept) == count:
+                continue
+            evidence, sizes = standing_out(self.joint, fit.forces, period, min(count, highest or count))
+            evidence[0] = np.inf
+            evidence[kept] = 0
+            strongest = max(sizes.max(), self.size[self.harmonics.period == period].max(initial=0))
+            found += [
+                # Weak harmonics drift less than strong ones, but not in proportion.
+                (-evidence[j], period, j + 1.0, sizes[j], math.sqrt(sizes[j] * strongest))
+                for j in evidence.nonzero()[0].tolist()
+                if not self._belongs_to_shorter(period, j + 1)
+            ]
+        new = [own[1:] for own in sorted(found)[: MOST_HARMONICS - len(known)]]
+        if new:
+            period, multiple, size, self.drift = np.array(sorted(known + new)).T
+            self.harmonics, self.size = Harmonics(period, multiple), np.minimum(size, _GREATEST_SIZE)
+            self.season = np.searchsorted(self.periods, period)
+        return bool(new)
+
+    def _belongs_to_shorter(self, period: float, multiple: int) -> bool:
+        """As the seventh harmonic of a week does to the day."""
+        for shorter in self.periods[self.periods < period].tolist():
+            ratio = multiple * shorter / period
+            if round(ratio) and abs(ratio - round(ratio)) * self.joint.span < shorter / 2:
+                return multiple > 1
+        return False
+
+    def _resize(self, fit: JointFit) -> bool:
+        """By MacKay's rule, a variance grows by its roughness over its df. Says if that matters."""
+        (roughness, df), drifting = fit.of_size, fit.of_drift
+        df = np.clip(df, 1e-9, 2)
+        growth = np.maximum(roughness / df, 0.1)
+        faster = (drifting.roughness + _PRIOR_DF) / (np.maximum(drifting.df, 0) + _PRIOR_DF)
+        new_df = 2 * growth * df / (2 - df + growth * df)
+        change = np.abs(new_df - df).sum() + np.abs(drifting.df * (np.sqrt(faster) - 1)).sum()
+        if not change > max(1, _SETTLED * fit.seasonal_df.sum()):
+            return False
+        kept: Flags = (new_df + drifting.df > _NEGLIGIBLE_DF) | (self.harmonics.multiple == 1)
+        self.harmonics, self.season = self.harmonics.some(kept), self.season[kept]
+        self.size = np.minimum(self.size * growth, _GREATEST_SIZE)[kept]
+        self.drift = (self.drift * faster)[kept]
+        return True
+
+
+def _vertex(places: Floats, values: Floats) -> float:
+    """Of the parabola through the least of some evenly spaced values and its neighbours."""
+    best = int(values.argmin())
+    if not 0 < best < len(values) - 1:
+        return float(places[best])
+    before, after = (values[[best - 1, best + 1]] - values[best]).tolist()
+    shift = (before - after) / (before + after) / 2 if 0 < before + after < math.inf else 0
+    return float(places[best] + shift * (places[1] - places[0]))
