@@ -25,7 +25,9 @@ class Option:
     """
 
     help: str
-    kind: Literal["flag", "whole", "number", "length", "periods", "places", "choice", "other"] = "other"
+    kind: Literal["flag", "whole", "number", "length", "periods", "places", "choice", "other"] = (
+        "other"
+    )
     default: Any = None
     limits: tuple[float, float] = (0, math.inf)
     ends: str = "[]"  # which of the limits are allowed themselves

@@ -142,12 +142,12 @@ def _draw_points(ax: Any, x: Any, y: Any, outliers: Any) -> None:
         )
 
 
-def parts(fit: "Fit", level: float) -> Any:
+def parts(fit: "Fit", level: float, simultaneous: bool = False) -> Any:
     shown = [fit, *([fit.trend, *fit.seasons.values()] if fit.seasons else [])]
     *panels, last = _grid(1, len(shown) + 1)[0]
     last.figure.set_size_inches(9, 1 + 1.8 * (len(shown) + 1))
     for curve, panel in zip(shown, panels, strict=True):
-        _draw_curve(curve, 0, panel, level, False)
+        _draw_curve(curve, 0, panel, level, simultaneous)
         _label(panel.set_ylabel, curve.names[1].removeprefix(f"{fit.names[1]}, "))
     panels[0].legend(frameon=False, fontsize="small")
     _draw_points(_tidy(last), fit.x, fit.residuals, fit.outliers)

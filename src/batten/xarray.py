@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from batten._errors import InputError
 from batten._fitting import faults
 from batten._fitting.run import fit_all
+from batten._inputs.covariates import named_columns
 from batten._inputs.numbers import one_of, whole_number
 from batten._models.curves import prepare
 from batten._models.derivatives import degree_for, order_for
@@ -21,7 +22,8 @@ from batten._options import PSplineOptions, SplineOptions
 from batten._results.fit import Fit
 
 _MODELS: dict[str, type] = {"spline": SplineOptions, "pspline": PSplineOptions}
-_ONTO = "__batten_onto__"
+_ONTO, _WEIGHTS = "__batten_onto__", "__batten_weights__"
+_IN_UNITS_OF_Y = {"se", "sigma", "noise", "trend", "seasonal", "fitted", "jump"}
 _PACKING = {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"}
 # These describe the values as they were stored, and would be wrong for the results.
 _STALE = _PACKING | {"valid_range", "valid_min", "valid_max", "actual_range", "bounds"}
@@ -46,7 +48,9 @@ def smooth(
             least one more, unless it is passed.
         se: Also give standard errors, as `se`, `d1_se`, ...
         weights: Inverse variances, on any of the array's dimensions.
-        options: Those of `batten.spline` or `batten.pspline`.
+        options: Those of `batten.spline` or `batten.pspline`. `covariates` may be DataArrays on any
+            of the array's dimensions, or names of its coordinates. `subject` may name a coordinate
+            along `dim`, or another dimension, over which the mean is then taken.
 
     Returns:
         `fit`, and maps of `df`, `sigma`, `lam` and `n`. A series with no fit is NaN, with n = 0.
@@ -61,7 +65,19 @@ def smooth(
             f"dim must be one of the array's dimensions, {array.dims}, but it is {dim!r}."
         )
     array = _unpacked(array)
-    inputs = [array] if weights is None else [array, _checked_weights(weights, array)]
+    fields = _take_fields(options, array, dim)
+    if weights is not None:
+        fields[_WEIGHTS] = _on_array("weights", weights, array)
+    inputs = [array, *fields.values()]
+    core = [dim]
+    if isinstance(subject := options.get("subject"), str) and subject in set(array.dims) - {dim}:
+        core, onto = [subject, dim], array[dim] if onto is None else onto
+        options["subject"] = np.arange(array.sizes[subject]).repeat(array.sizes[dim])
+    elif isinstance(subject, str | xr.DataArray):
+        options["subject"] = _along("subject", subject, array, dim)
+    for name in {"jumps", "kinks"} & options.keys():
+        if options[name] is not None and isinstance(array[dim].to_index(), xr.CFTimeIndex):
+            options[name] = _positions(array[dim], np.ravel(options[name]))[1]
     lazy = any(own.chunks is not None for own in inputs)
     if lazy and options.get("shared"):
         raise InputError(
@@ -85,9 +101,12 @@ def smooth(
         se,
         not lazy,
         options,
+        tuple(fields),
+        array.sizes[core[0]] if len(core) > 1 else None,
     )
     # A trial on one empty series raises any error in the options now, and names the outputs.
-    trial = replace(job, warn=False).outputs(np.full((1, array.sizes[dim]), np.nan))
+    empty = np.full((1, *(array.sizes[own] for own in core)), np.nan)
+    trial = replace(job, warn=False).outputs(*[empty] * len(inputs))
     if clashes := trial.keys() & {*array.dims, *array.coords}:
         raise InputError(f"The array's {clashes.pop()!r} has the name of a result. Rename it.")
     along = [
@@ -95,8 +114,8 @@ def smooth(
     ]
     results = xr.apply_ufunc(
         job,
-        *(_whole_along(own, dim) for own in inputs),
-        input_core_dims=[[dim]] * len(inputs),
+        *(_whole_along(own, core) for own in inputs),
+        input_core_dims=[core] * len(inputs),
         output_core_dims=along,
         dask="parallelized",
         output_dtypes=[values.dtype for values in trial.values()],
@@ -119,19 +138,33 @@ class _Job:
     se: bool
     warn: bool
     options: dict[str, Any]
+    fields: tuple[Hashable, ...]  # the names of the inputs after y: weights, or covariates
+    subjects: int | None  # how many lie along the axis before x, if that is theirs
     __name__ = "batten"  # Dask names its tasks by this.
 
-    def __call__(
-        self, y: NDArray[Any], weights: NDArray[Any] | None = None
-    ) -> tuple[NDArray[Any], ...]:
-        return tuple(self.outputs(y, weights).values())
+    def __call__(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        return tuple(self.outputs(*inputs).values())
 
-    def outputs(
-        self, y: NDArray[Any], weights: NDArray[Any] | None = None
-    ) -> dict[str, NDArray[Any]]:
-        weights = None if weights is None else np.broadcast_to(weights, y.shape)
-        given = self.options | {"weights": weights, "axis": -1}
-        request, frame = prepare(_MODELS[self.model], self.x, y, given)
+    def outputs(self, y: NDArray[Any], *others: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        x, given = self.x, self.options | {"axis": -1}
+        shape = y.shape if self.subjects is None else (*y.shape[:-2], -1)
+        fields = {
+            name: np.broadcast_to(own, y.shape).reshape(shape)
+            for name, own in zip(self.fields, others, strict=True)
+        }
+        y, given["weights"] = y.reshape(shape), fields.pop(_WEIGHTS, None)
+        if self.subjects is not None:
+            x = x.take(np.tile(np.arange(len(x)), self.subjects))
+        if given.get("covariates") is not None:
+            given["covariates"] = {
+                name: fields[name]
+                if name in fields
+                else own
+                if self.subjects is None
+                else np.tile(own, self.subjects)
+                for name, own in given["covariates"].items()
+            }
+        request, frame = prepare(_MODELS[self.model], x, y, given)
         posterior = fit_all(request)
         # A chunk may well be all ocean, which is no reason to stop.
         if self.warn:
@@ -140,14 +173,13 @@ class _Job:
         for k in range(self.derivative + 1):
             outputs[f"d{k}" if k else "fit"] = (
                 fit(self.onto, k)
-                if k or self.onto is not None
+                if k or self.onto is not None or fit._has_row_effects
                 else posterior.fitted.reshape(y.shape)
             )
             if self.se:
                 outputs[f"d{k}_se" if k else "se"] = fit.se(self.onto, k)
         maps = {name: getattr(fit, name) for name in ("df", "sigma", "lam", "n")}
-        maps |= {name: fit._per_series(own) for name, own in fit._noise_facts().items()}
-        maps = {name: np.asarray(own) for name, own in maps.items()}
+        maps = {name: np.asarray(own) for name, own in (maps | fit._maps()).items()}
         return outputs | fit._extra_columns(self.onto) | maps
 
 
@@ -160,19 +192,63 @@ def _unpacked(array: xr.DataArray) -> xr.DataArray:
     return array.copy(deep=False, data=decoded["packed"].data)
 
 
-def _checked_weights(weights: Any, array: xr.DataArray) -> xr.DataArray:
-    if not isinstance(weights, xr.DataArray) or not set(weights.dims) <= set(array.dims):
+def _on_array(name: str, field: Any, array: xr.DataArray) -> xr.DataArray:
+    if not isinstance(field, xr.DataArray) or not set(field.dims) <= set(array.dims):
         raise InputError(
-            f"weights must be a DataArray on some of the array's dimensions, {array.dims}."
+            f"{name} must be a DataArray on some of the array's dimensions, {array.dims}."
         )
     try:
-        return xr.align(_unpacked(weights), array, join="exact", copy=False)[0].broadcast_like(
-            array
-        )
+        return xr.align(_unpacked(field), array, join="exact", copy=False)[0].broadcast_like(array)
     except ValueError as error:
         raise InputError(
-            "weights and the array have different coordinates. Use weights.reindex_like(array)."
+            f"{name} and the array have different coordinates. Use {name}.reindex_like(array)."
         ) from error
+
+
+def _coordinate(name: str, field: Any, array: xr.DataArray) -> Any:
+    """The coordinate that it names, or else itself."""
+    if isinstance(field, str) and field not in array.coords:
+        raise InputError(
+            f"{name} names {field!r}, but the array's coordinates are {list(array.coords)}."
+        )
+    return array[field] if isinstance(field, str) else field
+
+
+def _along(name: str, field: Any, array: xr.DataArray, dim: Hashable) -> NDArray[Any]:
+    """A value for each x."""
+    field = _coordinate(name, field, array)
+    if field.dims != (dim,):
+        raise InputError(f"{name} must lie along {dim!r} alone, but it lies along {field.dims}.")
+    return _on_array(name, field, array[dim]).to_numpy()
+
+
+def _take_fields(
+    options: dict[str, Any], array: xr.DataArray, dim: Hashable
+) -> dict[Hashable, xr.DataArray]:
+    """The covariates that differ between series. In the options they leave only their names."""
+    given = options.get("covariates")
+    if given is None:
+        return {}
+    if isinstance(given, str | xr.DataArray):
+        given = [given]
+    if isinstance(given, list) and all(isinstance(own, str | xr.DataArray) for own in given):
+        given = {getattr(own, "name", own) or i: own for i, own in enumerate(given)}
+    columns, fields = named_columns(given), {}
+    for name, column in columns.items():
+        column = _coordinate("covariates", column, array)
+        if not isinstance(column, xr.DataArray):
+            continue
+        if column.dims == (dim,):
+            columns[name] = _along("covariates", column, array, dim)
+        elif column.dtype.kind in "fiub":
+            fields[name], columns[name] = _on_array("covariates", column, array), None
+        else:
+            raise InputError(
+                f"The covariate {name!r} holds categories, so it must lie along {dim!r} alone. "
+                "Pass an array of 0 and 1 for each category but the first."
+            )
+    options["covariates"] = columns
+    return fields
 
 
 def _positions(coordinate: xr.DataArray, onto: Any) -> tuple[Any, Any]:
@@ -186,10 +262,10 @@ def _positions(coordinate: xr.DataArray, onto: Any) -> tuple[Any, Any]:
     return index, new
 
 
-def _whole_along(array: xr.DataArray, dim: Hashable) -> xr.DataArray:
-    if array.chunks is None or len(array.chunksizes[dim]) == 1:
+def _whole_along(array: xr.DataArray, core: list[Hashable]) -> xr.DataArray:
+    if array.chunks is None or all(len(array.chunksizes[dim]) == 1 for dim in core):
         return array
-    return array.chunk({own: -1 if own == dim else "auto" for own in array.dims})
+    return array.chunk({own: -1 if own in core else "auto" for own in array.dims})
 
 
 def _assemble(
@@ -201,7 +277,7 @@ def _assemble(
         result.attrs, k = {}, int(name[1:].partition("_")[0]) if name[1:2].isdigit() else 0
         if name == "fit":
             result.attrs = _current(array.attrs)
-        elif k or name in {"se", "sigma", "noise"}:
+        elif k or name.partition("_")[0] in _IN_UNITS_OF_Y:
             result.attrs = _units(array.attrs.get("units"), per, k)
     dataset = xr.Dataset(results, attrs=_current(array.attrs))
     if onto is not None:
@@ -210,7 +286,7 @@ def _assemble(
             new = np.asarray(new, coordinate.dtype)
         new_coordinate = dim, new, _current(coordinate.attrs)
         dataset = dataset.rename({_ONTO: dim}).assign_coords({dim: new_coordinate})
-    return dataset.transpose(*array.dims)
+    return dataset.transpose(*array.dims, missing_dims="ignore")
 
 
 def _current(attributes: dict[Any, Any]) -> dict[Any, Any]:

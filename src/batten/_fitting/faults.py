@@ -8,8 +8,8 @@ import numpy as np
 from batten._errors import InputError, SeriesWarning, option
 from batten._fitting.curve_priors import curve_prior
 from batten._fitting.posterior import Posterior
-from batten._fitting.selectors import DF_OUT_OF_RANGE, NO_LAM, ByDf
 from batten._fitting.problem import BAD_SUBJECTS, BAD_TERMS
+from batten._fitting.selectors import DF_OUT_OF_RANGE, NO_LAM, ByDf
 from batten._fitting.term_faults import about_subjects, about_terms
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import refuse, refuse_bad_weights, refuse_infinity

@@ -28,7 +28,9 @@ class MixedModel(NamedTuple):
         return self.mixed.rows(x, derivative, question.spline, columns)
 
 
-def mixed_model(raw: Problem, s: int, used: Integers, subject: Floats, breaks: Floats) -> MixedModel:
+def mixed_model(
+    raw: Problem, s: int, used: Integers, subject: Floats, breaks: Floats
+) -> MixedModel:
     """Of series s of a problem without its subjects, on its `used` rows, whose subjects are given."""
     rows, prior = raw.weighted, curve_prior(raw)
     x, columns, harmonics = rows.x_of(used), np.empty((len(used), 0)), NO_HARMONICS
@@ -43,4 +45,6 @@ def mixed_model(raw: Problem, s: int, used: Integers, subject: Floats, breaks: F
         columns = np.hstack([design.columns[used - rows.starts[s]], harmonics.at(x).view(float)])
     bases = Bases(breaks, max(3, prior.order), bool(prior.period))
     numbers = np.unique(subject, return_inverse=True)[1]
-    return MixedModel(Mixed(bases, x, rows.y[used], rows.used_weights[used], numbers, columns), harmonics)
+    return MixedModel(
+        Mixed(bases, x, rows.y[used], rows.used_weights[used], numbers, columns), harmonics
+    )

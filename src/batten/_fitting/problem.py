@@ -8,16 +8,15 @@ import numpy as np
 
 from batten._fitting.subjects import Subjects
 from batten._fitting.terms import Design, Flaw, Terms
-from batten._smoothers.joint import Variances
-from batten._smoothers.partial_spline import Model, PartialSpline
 from batten._forking import cached_property
 from batten._inputs.knots import Knots
 from batten._inputs.rows import Rows
 from batten._parts import Part, per_row, take
+from batten._smoothers.joint import Variances
+from batten._smoothers.partial_spline import Model, PartialSpline
 from batten._smoothers.shared_design import SharedDesign
 from batten._smoothers.smoother import Smoother
 from batten._types import Floats, Integers
-
 
 # Faults beyond the kernel's and the selectors'.
 BAD_TERMS, BAD_SUBJECTS = 5, 6
@@ -155,7 +154,11 @@ class Problem(Part, kind="problem"):
         for s, design in enumerate(self.designs):
             harmonics, *sizes = terms.harmonics(s)
             variances = Variances(np.zeros(1), log_decay[s : s + 1], nugget[s : s + 1], *sizes)
-            models.append(Model(design.joint, harmonics, variances, design.columns) if isinstance(design, Design) else None)
+            models.append(
+                Model(design.joint, harmonics, variances, design.columns)
+                if isinstance(design, Design)
+                else None
+            )
         # A copy, since a smoother that held its own problem would keep both from being freed.
         alone = replace(self, terms=None)
 

@@ -53,7 +53,9 @@ def _fit_in_blocks(request: Request) -> Posterior:
     problem, rows = request.problem, request.problem.rows
     if rows.count == 1 or not isinstance(problem.prior, CurvePrior):
         return _fit_block(request, None)
-    plain = not (request.revisions or request.segments or problem.noise.correlation or problem.terms)
+    plain = not (
+        request.revisions or request.segments or problem.noise.correlation or problem.terms
+    )
     design = problem.prior.shared_design(rows) if plain else None
     size = _BLOCK_ROWS * (4 if design else 1)
     if not problem.is_spline_alone:  # Each series is a job of its own anyway.

@@ -49,7 +49,11 @@ def settle(problem: Problem, selector: Selector, revisions: Sequence[Revision]) 
 
     for revision in revisions:
         if revision.guesses:
-            alone = problem if problem.is_spline_alone else solved(problem, selector).spline_alone.problem
+            alone = (
+                problem
+                if problem.is_spline_alone
+                else solved(problem, selector).spline_alone.problem
+            )
             problem = _with_revision(problem, revision.start(alone))
     posterior = solved(problem, selector)
     due = np.ones((len(revisions), problem.rows.count), bool)
@@ -74,7 +78,12 @@ def _with_revision(whole: Problem, alone: Problem) -> Problem:
     return replace(whole, prior=alone.prior, noise=noise)
 
 
-def _revised(posterior: Posterior, revision: Revision, asked: Flags, solve: Callable[[Problem, Selector], Posterior]) -> tuple[Posterior, Flags]:
+def _revised(
+    posterior: Posterior,
+    revision: Revision,
+    asked: Flags,
+    solve: Callable[[Problem, Selector], Posterior],
+) -> tuple[Posterior, Flags]:
     """With the series that were asked about revised, and which of them have changed."""
     series, rows, selector = np.flatnonzero(asked), posterior.rows, posterior.selector
     own = posterior if asked.all() else posterior.take(series)

@@ -38,7 +38,10 @@ class Between:
     """For each series, how unsure its mean is because subjects differ. Worked out on first use."""
 
     def __init__(self, posterior: Posterior) -> None:
-        self.subjects, self.raw = posterior.problem.subjects, replace(posterior.problem, subjects=None)
+        self.subjects, self.raw = (
+            posterior.problem.subjects,
+            replace(posterior.problem, subjects=None),
+        )
         self.known: dict[int, tuple[MixedModel, Spread]] = {}
 
     def __getitem__(self, s: int) -> tuple[MixedModel, Spread]:
@@ -63,7 +66,9 @@ class Between:
     def widened(self, s: int, rows: Floats, variance: Floats) -> Floats:
         """A variance given the subjects' deviations, for these rows of the mixed model's design."""
         spread = self[s][1]
-        jackknife, modelled = (np.square(rows @ own).sum(1) for own in (spread.jackknife, spread.modelled))
+        jackknife, modelled = (
+            np.square(rows @ own).sum(1) for own in (spread.jackknife, spread.modelled)
+        )
         return np.asarray(np.maximum(np.maximum(jackknife + _BIAS * variance, modelled), variance))
 
 
@@ -95,7 +100,9 @@ class TermCurves:
         """Of each series: in a first row that of the trend, and in a second the seasons'."""
         posterior = self.posterior
         seasons = [
-            0 if fit is None else fit.seasonal_df[np.isin(fit.harmonics.period, self._periods)].sum()
+            0
+            if fit is None
+            else fit.seasonal_df[np.isin(fit.harmonics.period, self._periods)].sum()
             for fit in posterior.fits
         ]
         return np.array([(posterior.curve_df - posterior.seasonal_df) * self.parts.trend, seasons])
@@ -116,7 +123,9 @@ class TermCurves:
                 continue
             variance = np.square(fit.root * self.posterior.sigma[s]).sum(1)
             if self.between is not None:
-                each = Question(fit.joint.x[[0] * len(variance)], 0, False, [], np.eye(len(variance)))
+                each = Question(
+                    fit.joint.x[[0] * len(variance)], 0, False, [], np.eye(len(variance))
+                )
                 variance = self.between.widened(s, self.between[s][0].rows(each), variance)
             errors[s, self._present(s)] = np.sqrt(variance)
         return errors
@@ -139,7 +148,9 @@ class TermCurves:
                 summands[s].append(Summand(fit.waves(np.isin(fit.harmonics.period, self._periods))))
         jumps = terms.jumps[: len(terms.jumps) * self.parts.trend]
         count = max(spline.terms, _WAVE_TERMS * bool(self._periods))
-        return Sum(summands, ranges, count, np.append(jumps, np.nextafter(jumps, -np.inf)), spline.period)
+        return Sum(
+            summands, ranges, count, np.append(jumps, np.nextafter(jumps, -np.inf)), spline.period
+        )
 
     def _covariates(self, s: int) -> Floats:
         given = np.asarray(self.parts.covariates)
@@ -161,7 +172,9 @@ class TermCurves:
             x, part = points.own(s)
             if not len(x):
                 continue
-            question = self._question(s, np.where(np.isnan(x), self.pieces.ranges[s, 0], x), derivative)
+            question = self._question(
+                s, np.where(np.isnan(x), self.pieces.ranges[s, 0], x), derivative
+            )
             if (fit := posterior.fits[s]) is not None:
                 variance[part] = np.maximum(variance[part], fit.variance_of(question))
             if self.between is not None:
@@ -194,7 +207,9 @@ class TermCurves:
         modes = model.rows(question) @ spread.jackknife
         errors = _BIAS**0.5 * errors + rng.standard_normal((count, modes.shape[1])) @ modes.T
         # Scaled to the standard errors, which have floors that these parts lack.
-        points = Points(x, np.where(np.arange(posterior.rows.count + 1) > s, len(x), 0), shared=False)
+        points = Points(
+            x, np.where(np.arange(posterior.rows.count + 1) > s, len(x), 0), shared=False
+        )
         given = sigma * replace(self, between=None).deviation(points, derivative)
         drawn = np.sqrt(_BIAS * given**2 + np.square(modes).sum(1)) + 1e-300
         return np.asarray(mean + errors * (sigma * self.deviation(points, derivative) / drawn))

@@ -51,7 +51,9 @@ class Seasons(Part, kind="seasons"):
             return bool(whole and finite and known)
 
         periods = self.periods.ndim == 1 and ((self.periods > 0) & (self.periods < np.inf)).all()
-        return bool(periods) and all(map(is_sound, self.period, self.multiple, self.size, self.drift))
+        return bool(periods) and all(
+            map(is_sound, self.period, self.multiple, self.size, self.drift)
+        )
 
 
 class Flaw(NamedTuple):
@@ -112,7 +114,9 @@ class Terms(Part, kind="terms"):
                 row, column = np.argwhere(~np.isfinite(on_used))[0]
                 return Flaw("missing", column, used[row] - rows.starts[s])
             low, high = rows.x_of(used[[0, -1]])
-            sides = np.r_[(self.jumps > low) & (self.jumps <= high), (self.kinks > low) & (self.kinks < high)]
+            sides = np.r_[
+                (self.jumps > low) & (self.jumps <= high), (self.kinks > low) & (self.kinks < high)
+            ]
             if not sides.all():
                 return Flaw("one-sided", first_step + int(sides.argmin()))
             present[:first_step] = on_used[:, :first_step].any(0) | (self.indicators == 0)

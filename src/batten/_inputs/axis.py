@@ -145,7 +145,9 @@ class Axis:
         return f"{place:.10g}" if self.kind == "numbers" else self.show_length(number + self.offset)
 
     def show_length(self, length: float) -> str:
-        return f"{length:g}" + ("" if self.kind == "numbers" else f" {self.time_unit}{'s' * (length != 1)}")
+        return f"{length:g}" + (
+            "" if self.kind == "numbers" else f" {self.time_unit}{'s' * (length != 1)}"
+        )
 
 
 NUMBERS = Axis()

@@ -139,7 +139,9 @@ def new_columns(covariates: Sequence[Covariate], given: Any) -> Floats:
         given = dict(given)
     if isinstance(given, Mapping) or hasattr(given, "columns"):
         columns = named_columns(given)
-        if not set(columns) & set(names) or (isinstance(given, Mapping) and set(columns) - set(names)):
+        if not set(columns) & set(names) or (
+            isinstance(given, Mapping) and set(columns) - set(names)
+        ):
             unknown = next((name for name in columns if name not in names), None)
             raise InputError(
                 f"There is no covariate {unknown!r}. The covariates are {', '.join(map(repr, names))}."
@@ -160,5 +162,7 @@ def new_columns(covariates: Sequence[Covariate], given: Any) -> Floats:
     try:
         shape = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
     except ValueError as error:
-        raise InputError("The covariates differ in length. Give each one value, or one for each x.") from error
+        raise InputError(
+            "The covariates differ in length. Give each one value, or one for each x."
+        ) from error
     return np.concatenate([np.broadcast_to(part, (*shape, part.shape[-1])) for part in parts], -1)

@@ -92,7 +92,11 @@ def read_beside(
     if covariates is not None:
         names = [covariates] if isinstance(covariates, str) else covariates
         named = data is not None and isinstance(names, list | tuple) and len(names) != shape[0]
-        columns = {name: _from_table(data, "covariates", name) for name in names} if named else named_columns(covariates)
+        columns = (
+            {name: _from_table(data, "covariates", name) for name in names}
+            if named
+            else named_columns(covariates)
+        )
         for column in columns.values():
             refuse_misaligned(y=y, covariates=column)
         covariates, described = read_covariates(columns, flatten) if columns else (None, ())
@@ -100,7 +104,9 @@ def read_beside(
     if subject is not None:
         subject = subject if data is None else _from_table(data, "subject", subject)
         if isinstance(subject, str):
-            raise InputError(f"subject names the column {subject!r}, but there is no table. Pass it as data=.")
+            raise InputError(
+                f"subject names the column {subject!r}, but there is no table. Pass it as data=."
+            )
         refuse_misaligned(y=y, subject=subject)
         codes = number_labels("subject", subject)[1]
         subject = flatten("subject", np.where(codes < 0, np.nan, codes))

@@ -173,9 +173,13 @@ def filter_jointly(order: int, wide: int) -> Kernel:
                 row, within = _cell(i, 0), max(min(i + 1, states), lead)
                 for j in range(lead, within):
                     gain = gain + read(matrix, row + j, zero) * waves[t, j - lead]
+                below, cell = zero, _cell(within, 0) + i
                 for j in range(within, states):
-                    row = ((j * (j + 1)) >> 1) + i
-                    gain = gain + read(matrix, row, zero) * waves[t, j - lead]
+                    below, cell = (
+                        below + read(matrix, cell, zero) * waves[t, j - lead],
+                        cell + j + 1,
+                    )
+                gain = gain + below
                 if i >= first_target:
                     gain = gain - targets[t, i - first_target]
                 # A start's effect dies away, and would reach the slow subnormal numbers.

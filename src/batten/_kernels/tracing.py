@@ -101,7 +101,9 @@ class Symbol:
     def _unless(self, comparison: str, other: Any) -> "Symbol":
         builder, wide = self.builder, _is_wide(self) or _is_wide(other)
         own, bound = (_lower(builder, number, wide) for number in (self, other))
-        return Symbol(builder, builder.select(builder.fcmp_ordered(comparison, own, bound), bound, own))
+        return Symbol(
+            builder, builder.select(builder.fcmp_ordered(comparison, own, bound), bound, own)
+        )
 
     def sqrt(self) -> "Symbol":
         """The square root of a number without lanes."""

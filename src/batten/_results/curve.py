@@ -1,20 +1,20 @@
 """The questions about shape that can be put to any curve."""
 
 import math
-from dataclasses import replace
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from batten._errors import InputError
+from batten._fitting.posterior import Posterior
 from batten._forking import cached_property
+from batten._inputs.frame import Frame
 from batten._inputs.numbers import number_in, whole_number
 from batten._inputs.points import Points
 from batten._results import bands
-from batten._fitting.posterior import Posterior
-from batten._inputs.frame import Frame
 from batten._results.difference import Difference
 from batten._results.framed import Framed, within_workers
 from batten._results.landmarks import find_landmarks
@@ -202,7 +202,10 @@ class Curve(Framed, ABC):
         own, theirs = self._posterior.rows, other._posterior.rows
         for s in range(count):
             one, another = own.one(s), theirs.one(s if other.shape else 0)
-            if all(np.array_equal(*pair, equal_nan=True) for pair in [(one.y, another.y), (one.x, another.x)]):
+            if all(
+                np.array_equal(*pair, equal_nan=True)
+                for pair in [(one.y, another.y), (one.x, another.x)]
+            ):
                 raise InputError(
                     "These curves come from the same rows, so their errors are not independent. "
                     "Subtract their values instead; or for a fit less its trend, use fit.seasonal."

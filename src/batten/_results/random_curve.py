@@ -1,13 +1,13 @@
 """A curve with its uncertainty: all that bands, landmarks and plots need to know of a fit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from batten._fitting.curve_priors import curve_prior
-from batten._fitting.posterior import Posterior, solve_at
+from batten._fitting.posterior import Posterior, solve, solve_at
 from batten._fitting.selectors import ByCriterion, Choice
 from batten._fitting.term_curves import WHOLE, Between, Parts, TermCurves
 from batten._forking import cached_property
@@ -102,12 +102,28 @@ class FittedCurve:
         return spread
 
     def effects(self) -> tuple[Floats, Floats]:
-        """(series, free column): the terms' coefficients, and their standard errors."""
-        own, unsure = self.curves, self._unsure
+        """(series, free column): the terms' coefficients, and their standard errors.
+
+        A term takes up whatever of the curve the spline smooths away. So if the smoothness was
+        chosen, the errors are those of a freer spline, and include the distance to its coefficients.
+        """
+        own, freer = self.curves, self._freer()._unsure
         assert isinstance(own, TermCurves)
-        assert isinstance(unsure, TermCurves)
-        apart = unsure.coefficients - own.coefficients
-        return own.coefficients, np.hypot(unsure.coefficient_errors(), apart)
+        assert isinstance(freer, TermCurves)
+        errors = np.hypot(freer.coefficient_errors(), freer.coefficients - own.coefficients)
+        if np.isnan(errors).any():  # A series may be too short for it.
+            errors = np.where(np.isnan(errors), own.coefficient_errors(), errors)
+        return own.coefficients, errors
+
+    def _freer(self) -> "FittedCurve":
+        """A break in the spline's highest derivative looks like a bend, so that takes one more."""
+        problem = self.posterior.problem
+        assert problem.terms is not None
+        order = 3 if len(problem.terms.kinks) else 2 if len(problem.terms.jumps) else 1
+        if order <= self.order or not isinstance(self.posterior.selector, ByCriterion):
+            return self.less_biased(0)
+        problem = replace(problem, prior=replace(curve_prior(problem), order=order))
+        return FittedCurve(solve(problem, ByCriterion(REML())), WHOLE, self._between).less_biased(0)
 
     @property
     def order(self) -> int:

@@ -101,7 +101,9 @@ class Selection:
         """The criterion against df, with the choice and its rivals marked."""
         from batten import plots
 
-        return plots.criterion(self, float(np.nanmean(self._posterior.curve_df - self._posterior.seasonal_df)), ax)
+        return plots.criterion(
+            self, float(np.nanmean(self._posterior.curve_df - self._posterior.seasonal_df)), ax
+        )
 
     def __repr__(self) -> str:
         return f"Selection(criterion={self.criterion}, at_limit={self.at_limit})"

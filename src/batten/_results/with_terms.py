@@ -116,7 +116,10 @@ class WithTerms(Curve):
         values, errors = (own[:, first : first + len(places)].copy() for own in self._effects)
         margins = errors * bands.pointwise_multiple(0.95, self._random)[:, None]
         x, layout = self._frame.axis.from_numbers(places), self._frame.layout
-        each = [Breaks(x, *own) for own in zip(values, errors, values - margins, values + margins, strict=True)]
+        each = [
+            Breaks(x, *own)
+            for own in zip(values, errors, values - margins, values + margins, strict=True)
+        ]
         sound = np.flatnonzero(~self._random.failed).tolist()
         return {layout.label(s): each[s] for s in sound} if self.shape else each[0]
 
@@ -134,10 +137,16 @@ class WithTerms(Curve):
             facts.append(f"season of {shown}" if len(periods) == 1 else f"seasons of {shown}")
         if subjects is not None:
             known = subjects.subject[self._posterior.rows.used]
-            facts.append(f"the mean of {len(np.unique(known)):,} subjects" + " in all" * bool(self.shape))
+            facts.append(
+                f"the mean of {len(np.unique(known)):,} subjects" + " in all" * bool(self.shape)
+            )
         effects = {} if self.shape else self._named_effects()
         for name, (value, error) in list(effects.items())[:_SHOWN]:
-            name = name.removeprefix("coef_") if name.startswith("coef_") else name.replace("_", " at ", 1)
+            name = (
+                name.removeprefix("coef_")
+                if name.startswith("coef_")
+                else name.replace("_", " at ", 1)
+            )
             facts.append(f"{name}: {value[0]:.4g} (se {error[0]:.2g})")
         return facts
 

@@ -141,7 +141,7 @@ def configure(
 def with_ar1(problem: Problem, settings: dict[str, Any], frame: Frame) -> Problem:
     period, count = settings["period"], problem.rows.count
     with np.errstate(all="ignore"):
-        rows = problem.rows.tied(lambda gaps: _TIED * np.quantile(gaps, 0.75))
+        rows = problem.rows.tied(lambda gaps: _TIED * np.sort(gaps)[3 * len(gaps) // 4])
         record = rows.at(frame.x) if period else rows
         spacing, covered = _gaps(record)
     cycles = np.maximum(covered / period, 1) if period else np.ones(count)
@@ -158,7 +158,7 @@ def _gaps(rows: Rows) -> tuple[Floats, Floats]:
     for s, (start, stop) in enumerate(pairwise([0, *np.cumsum(counts)])):
         gaps = np.diff(x[start:stop])
         if len(gaps := gaps[(gaps > 0) & (gaps < np.inf)]):
-            spacing[s] = np.median(gaps)
+            spacing[s] = np.sort(gaps)[[(len(gaps) - 1) // 2, len(gaps) // 2]].sum() / 2
             covered[s] = np.minimum(gaps, _BREAK * spacing[s]).sum() + spacing[s]
     return spacing, covered
 

@@ -37,7 +37,9 @@ class LearnVariances(Revision):
             if isinstance(design, Design):
                 joint = design.joint
                 given = Given(self.correlation, self.phi, levels[s], isinstance(selector, ByLam))
-                fits[s] = Search(joint, design.multiples, given, LONGEST_MEMORY / joint.usual_gap).run()
+                fits[s] = Search(
+                    joint, design.multiples, given, LONGEST_MEMORY / joint.usual_gap
+                ).run()
         problem = _with_variances(problem, terms, fits)
         assert isinstance(problem.smoother, PartialSpline)
         problem.smoother.known.update(fits)
@@ -49,7 +51,9 @@ def configure(
 ) -> tuple[Problem, list[Revision]]:
     periods, covariates = settings["season"], settings["covariates"]
     jumps, kinks = (np.asarray(settings[name] or [], float) for name in ("jumps", "kinks"))
-    indicators = np.array([own for covariate in frame.covariates for own in covariate.indicators], float)
+    indicators = np.array(
+        [own for covariate in frame.covariates for own in covariate.indicators], float
+    )
     nothing = listed([np.empty(0)] * problem.rows.count)
     seasons = Seasons(np.array(periods), *[nothing] * 4) if periods else None
     terms = Terms(jumps, kinks, indicators, covariates, seasons)

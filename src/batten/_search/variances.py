@@ -33,6 +33,10 @@ _FIRST_HARMONICS = 8
 _PRIOR_DF = 3.0
 # Harmonics have settled when their df would change by less than 1, or by this share.
 _SETTLED, _MOST_ROUNDS = 0.1, 5
+# New harmonics with this many nats for each row change the noise enough to look at all again.
+_NEW_PICTURE = 0.03
+# With this many rows for each harmonic, they hardly bear on each other, and so many are searched.
+_LONG, _MAJOR = 100, 6
 _NEGLIGIBLE_DF, _GREATEST_SIZE = 0.1, 1e12
 # This far in log lam beyond halving its smoothest component, the spline is the polynomial.
 _POLYNOMIAL = 6.0
@@ -51,12 +55,15 @@ class Given(NamedTuple):
 class Search:
     """`counts` says how many harmonics the data can resolve of each period, from the shortest."""
 
-    def __init__(self, joint: Joint, counts: dict[float, int], given: Given, longest: float) -> None:
+    def __init__(
+        self, joint: Joint, counts: dict[float, int], given: Given, longest: float
+    ) -> None:
         """The noise's memory lasts at most `longest` usual gaps."""
         self.joint, self.counts, self.given = joint, counts, given
         self.periods, self.coordinates = np.array(list(counts)), Coordinates(np.array([longest]))
         self.harmonics, self.size, self.drift = NO_HARMONICS, np.empty(0), np.empty(0)
         self.season = np.empty(0, np.int64)
+        self.major: tuple[Flags, Joint] | None = None
         self.point = np.full(RATES + len(counts), -np.inf)
         cutoff = _FIRST_CUTOFF * max(counts, default=joint.span / 10)
         self.point[:RATES] = joint.log_lam_of(cutoff), -math.log1p(-(given.phi or 0)), 0
@@ -64,7 +71,9 @@ class Search:
         self.low[LEVEL], self.high[LEVEL] = joint.roughest, joint.smoothest + _POLYNOMIAL
         if given.level is not None:
             level = max(given.level, joint.roughest - _POLYNOMIAL)
-            self.low[LEVEL] = self.high[LEVEL] = self.point[LEVEL] = min(level, self.high[LEVEL] + 30)
+            self.low[LEVEL] = self.high[LEVEL] = self.point[LEVEL] = min(
+                level, self.high[LEVEL] + 30
+            )
 
     def run(self) -> JointFit:
         """Harmonics come from the residuals, and their sizes from the fit, until both settle."""
@@ -74,12 +83,14 @@ class Search:
         fit = self._fit()
         for done in range(_MOST_ROUNDS):
             resized = bool(done) and self._resize(fit)
-            if self._add_harmonics(fit, None if done else _FIRST_HARMONICS):
-                self._explore()
-            elif resized:
-                self._polish()
-            else:
+            gained = self._add_harmonics(fit, None if done else _FIRST_HARMONICS)
+            if not (gained or resized):
                 break
+            self._pick_major()
+            if gained > _NEW_PICTURE * self.joint.n:
+                self._explore()
+            else:
+                self._polish()
             fit = self._fit()
         return fit
 
@@ -107,7 +118,20 @@ class Search:
         return Variances(log_lam, log_decay, nugget, size * unit, drift * unit)
 
     def _deviance(self, points: Floats) -> Floats:
-        return self.joint.deviance(self.harmonics, self._variances(points))
+        variances = self._variances(points)
+        if self.major is None:
+            return self.joint.deviance(self.harmonics, variances)
+        major, joint = self.major
+        own = variances._replace(size=variances.size[:, major], drift=variances.drift[:, major])
+        return joint.deviance(self.harmonics.some(major), own)
+
+    def _pick_major(self) -> None:
+        """A pass costs the square of the harmonics, so a long search takes the weak ones as known."""
+        count, self.major = len(self.size), None
+        if count > _MAJOR and self.joint.n > _LONG * count:
+            major = self.harmonics.multiple == 1
+            major[np.argsort(-self.size)[:_MAJOR]] = True
+            self.major = major, self.joint.less(self._fit().seasonal_of(~major))
 
     def _line(self, coordinate: int, values: Floats) -> tuple[Floats, Floats]:
         points = np.tile(self.point, (len(values), 1))
@@ -136,7 +160,9 @@ class Search:
             own, place = self.season == season, RATES + season
             unseen = math.log(period / self.joint.span / self.joint.weights.sum())
             low = unseen - math.log(self.drift[own].max())
-            high = max(math.log(_FASTEST_DRIFT * self.size[own].max() / self.drift[own].max()), low + 3)
+            high = max(
+                math.log(_FASTEST_DRIFT * self.size[own].max() / self.drift[own].max()), low + 3
+            )
             rates = low + (high - low) * _ALONG
             deviances = self._line(place, np.append(-np.inf, rates[1:]))[1]
             earned = deviances[0] - deviances.min() > _FOR_DRIFT
@@ -176,15 +202,17 @@ class Search:
             if not self._polish() < least - toll:
                 self.point, self.high = white
 
-    def _add_harmonics(self, fit: JointFit, highest: int | None) -> bool:
-        """Those that stand out in its residuals. Each season has its first, whatever they show."""
+    def _add_harmonics(self, fit: JointFit, highest: int | None) -> float:
+        """Those that stand out in its residuals, and each season's first. Returns their evidence."""
         known = list(zip(*self.harmonics, self.size, self.drift, strict=True))
         found = []
         for period, count in self.counts.items():
             kept = self.harmonics.multiple[self.harmonics.period == period].astype(int) - 1
             if len(kept) == count:
                 continue
-            evidence, sizes = standing_out(self.joint, fit.forces, period, min(count, highest or count))
+            evidence, sizes = standing_out(
+                self.joint, fit.forces, period, min(count, highest or count)
+            )
             evidence[0] = np.inf
             evidence[kept] = 0
             strongest = max(sizes.max(), self.size[self.harmonics.period == period].max(initial=0))
@@ -194,12 +222,16 @@ class Search:
                 for j in evidence.nonzero()[0].tolist()
                 if not self._belongs_to_shorter(period, j + 1)
             ]
-        new = [own[1:] for own in sorted(found)[: MOST_HARMONICS - len(known)]]
+        found = sorted(found)[: MOST_HARMONICS - len(known)]
+        new = [own[1:] for own in found]
         if new:
             period, multiple, size, self.drift = np.array(sorted(known + new)).T
-            self.harmonics, self.size = Harmonics(period, multiple), np.minimum(size, _GREATEST_SIZE)
+            self.harmonics, self.size = (
+                Harmonics(period, multiple),
+                np.minimum(size, _GREATEST_SIZE),
+            )
             self.season = np.searchsorted(self.periods, period)
-        return bool(new)
+        return -sum(own[0] for own in found)
 
     def _belongs_to_shorter(self, period: float, multiple: int) -> bool:
         """As the seventh harmonic of a week does to the day."""
@@ -217,6 +249,8 @@ class Search:
         faster = (drifting.roughness + _PRIOR_DF) / (np.maximum(drifting.df, 0) + _PRIOR_DF)
         new_df = 2 * growth * df / (2 - df + growth * df)
         change = np.abs(new_df - df).sum() + np.abs(drifting.df * (np.sqrt(faster) - 1)).sum()
+        # With hardly any noise, a size that is far too small costs no df, but still biases the fit.
+        change += (np.maximum(growth - 1, 0) * df * (1 - df / 2)).sum() / _PRIOR_DF
         if not change > max(1, _SETTLED * fit.seasonal_df.sum()):
             return False
         kept: Flags = (new_df + drifting.df > _NEGLIGIBLE_DF) | (self.harmonics.multiple == 1)

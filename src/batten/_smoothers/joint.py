@@ -1,5 +1,6 @@
 """One series as a spline plus free columns plus drifting harmonics, solved together in O(n)."""
 
+import copy
 import math
 from dataclasses import dataclass
 from functools import cache
@@ -33,7 +34,8 @@ from batten._types import Floats, Integers
 
 # The filter subtracts variances. So a gap is shortened if the spline's variance across it would be
 # this many times the next ones', by when its two sides have all but nothing to do with each other.
-_GREATEST_GROWTH = 1e10
+# The smoother's variances lose twice as many digits, so they have a lower limit.
+GREATEST_GROWTH, GREATEST_FOR_VARIANCES = 1e10, 1e6
 # For the same reason, an amplitude of more than this prior variance rides along as a column.
 _STRONG = 300.0
 # Rows at one x share their correlated error, so each keeps this much of its own.
@@ -96,7 +98,7 @@ class Joint:
         table = self.table = np.empty((self.n, SCALE + 1))
         table[0, GAP], table[1:, GAP] = 0, (self.x[1:] - self.x[:-1]) / self.span
         table[:, INTENSITY] = intensity[np.maximum(knot - 1, 0)]
-        farthest = _GREATEST_GROWTH ** (1 / (2 * order - 1))
+        farthest = GREATEST_GROWTH ** (1 / (2 * order - 1))
         onward = places[np.minimum(knot + order, len(places) - 1)] - places[knot]
         table[:, LEAST_CROSSED] = farthest * onward
         table[:, REACH] = farthest * (self.usual_gap / table[:, INTENSITY]) ** (0.5 / order)
@@ -118,9 +120,9 @@ class Joint:
         low, high = columns.min(0), columns.max(0)
         self.centres, self.spreads = (low + high) / 2, np.where(high > low, (high - low) / 2, 1)
         design = np.empty((self.n, self.order + columns.shape[1] + 1), order="F")
-        design[:, : self.order] = np.polynomial.legendre.legvander(
-            2 * (self.x - self.x[0]) / self.span - 1, self.order - 1
-        )
+        design[:, 0], along = 1, (self.x - self.x[0]) * (2 / self.span) - 1
+        for power in range(1, self.order):
+            design[:, power] = design[:, power - 1] * along
         design[:, self.order : -1], design[:, -1] = (columns - self.centres) / self.spreads, y
         triangle = np.zeros((design.shape[1],) * 2)
         triangle[: self.n] = np.linalg.qr(design, mode="r")
@@ -153,7 +155,9 @@ class Joint:
         settings[kernels.PER_LAM] = np.exp(-np.maximum(log_lam, -400))
         settings[kernels.BANDWIDTH] = np.exp(log_lam / (2 * self.order))
         settings[kernels.LOG_DECAY] = np.maximum(variances.log_decay * self.span, -1e100)
-        settings[kernels.NUGGET] = np.maximum(variances.nugget, _TIED_NUGGET if self.tied else 1e-50)
+        settings[kernels.NUGGET] = np.maximum(
+            variances.nugget, _TIED_NUGGET if self.tied else 1e-50
+        )
         settings[kernels.ROOT_SHARE] = np.sqrt(1 - variances.nugget)
         drifts = (variances.drift * (self.span / harmonics.period)).T
         settings[DRIFTS::2], settings[DRIFTS + 1 :: 2] = drifts, drifts
@@ -166,7 +170,7 @@ class Joint:
         seeds = np.concatenate([np.arange(1, 1 + order), 1 + order + strong.nonzero()[0]])
         states = 1 + order + len(sizes)
         firsts = _firsts(states + len(seeds) + targets)
-        diagonal, matrix = firsts[1:] - 1, np.zeros((firsts[-1], len(size)))
+        diagonal, matrix = firsts[1:] - 1, _aligned(firsts[-1], len(size))
         precision = np.zeros((len(seeds), len(size)))
         precision[order:] = 1 / (sizes[strong] - 1)
         sizes[strong] = 1
@@ -174,6 +178,13 @@ class Joint:
         matrix[firsts[states : states + len(seeds)] + seeds] = 1
         matrix[diagonal[states : states + len(seeds)]] = -precision
         return matrix, precision
+
+    def less(self, known: Floats) -> "Joint":
+        """With these taken from the rows' y, in its units."""
+        other = copy.copy(self)
+        other.targets = self.targets.copy()
+        other.targets[:, -1] -= known
+        return other
 
     def likelihood(self, harmonics: Harmonics, variances: Variances) -> tuple[Floats, Floats]:
         """Each candidate's log determinant and misfit. They come in groups of WIDTH."""
@@ -184,7 +195,7 @@ class Joint:
             for group in range(first, last):
                 lanes = slice(group * WIDTH, (group + 1) * WIDTH)
                 matrix, precision = self.start(variances.size[lanes], self.targets.shape[1])
-                gains = np.empty((_rows_of(matrix) + 1, WIDTH))
+                gains = _aligned(_rows_of(matrix) + 1, WIDTH)
                 own = np.ascontiguousarray(settings[:, lanes])
                 kernels.filter_jointly(self.order, 1)(
                     *stops, own, correlated, _NOTHING, _NO_SHOCKS, matrix, gains, _NOTHING, _NOTHING
@@ -205,6 +216,13 @@ class Joint:
         deviance = log_determinant + (self.n - self.null_dimension) * np.log(misfit)
         deviance[~(deviance < np.inf)] = np.inf
         return np.asarray(deviance)
+
+
+def _aligned(rows: int, lanes: int) -> Floats:
+    """Zeros that start on a cache line. Lanes that straddle two take twice as long."""
+    room = np.zeros(rows * lanes + 7)
+    first = -room.__array_interface__["data"][0] % 64 // 8
+    return room[first : first + rows * lanes].reshape(rows, lanes)
 
 
 @cache
@@ -281,4 +299,6 @@ class Pass:
     def last_state(self) -> Floats:
         """Its mean at the last stop, for the first fitted target."""
         firsts = _firsts(self.states + len(self.mixing))[self.states : -1]
-        return np.asarray(self.mixing[:, 0] @ self.matrix[firsts[:, None] + np.arange(self.states), 0])
+        return np.asarray(
+            self.mixing[:, 0] @ self.matrix[firsts[:, None] + np.arange(self.states), 0]
+        )

@@ -10,7 +10,14 @@ from batten._kernels import joint as kernels
 from batten._kernels.belief import disturbances
 from batten._kernels.joint import DRIFTS, EACH, GAP, LEAST_CROSSED, REACH, SCALE, VARIANCE
 from batten._smoothers.harmonics import Harmonics, Waves
-from batten._smoothers.joint import Joint, Pass, Stops, Variances
+from batten._smoothers.joint import (
+    GREATEST_FOR_VARIANCES,
+    GREATEST_GROWTH,
+    Joint,
+    Pass,
+    Stops,
+    Variances,
+)
 from batten._types import Flags, Floats, Integers
 
 # Random numbers and draws that are held at once.
@@ -74,10 +81,12 @@ class JointFit:
         np.cumsum(steps, 0, out=amplitudes[-2::-1] if len(steps) else None)
         return np.asarray(np.subtract(self.last_amplitudes, amplitudes, out=amplitudes))
 
-    @property
-    def seasonal(self) -> Floats:
-        """At each row."""
-        return np.asarray(np.einsum("ij,ij->i", self.amplitudes, self.stops.waves) * self.joint.y_unit)
+    def seasonal_of(self, picked: Flags | None = None) -> Floats:
+        """Of some harmonics or all, at each row, in the joint's unit of y."""
+        columns = slice(None) if picked is None else picked.repeat(2)
+        return np.asarray(
+            np.einsum("ij,ij->i", self.amplitudes[:, columns], self.stops.waves[:, columns])
+        )
 
     def waves(self, picked: Flags) -> Waves:
         x, amplitudes = self.joint.x, np.ascontiguousarray(self.amplitudes).view(complex)
@@ -99,6 +108,10 @@ class JointFit:
     def variance_of(self, question: Question) -> Floats:
         """Over sigma^2."""
         stops, asked, at, columns = self._with_points(question)
+        stops, power = stops._replace(table=stops.table.copy()), 1 / (2 * self.joint.order - 1)
+        stops.table[:, LEAST_CROSSED : REACH + 1] *= (
+            GREATEST_FOR_VARIANCES / GREATEST_GROWTH
+        ) ** power
         found = Pass(self.joint, self.harmonics, self.variances, stops, asked)
         report, _, answered = found.smoothed
         left = answered[at, 1:] - columns @ found.mixing[found.seeds : found.free, 1:]
@@ -153,15 +166,10 @@ class JointFit:
         """
         joint, k, order = self.joint, question.derivative, self.joint.order
         within = np.maximum(question.x, joint.x[0])
-        every_x = np.concatenate([joint.x, within])
-        ascending = np.argsort(every_x, kind="stable")
-        is_row, at = ascending < joint.n, np.argsort(ascending)[joint.n :]
-        next_row = np.minimum(np.cumsum(is_row) - is_row, joint.n - 1)
-        table, waves, targets = (own[next_row] for own in self.stops)
-        gaps = np.diff(every_x[ascending], prepend=joint.x[0]) / joint.span
-        table[:, LEAST_CROSSED : REACH + 1] *= (gaps / (table[:, GAP] + 1e-100))[:, None]
-        table[every_x[ascending] > joint.x[-1], LEAST_CROSSED] = np.inf
-        table[:, GAP], table[at, VARIANCE], table[at, SCALE] = gaps, 1e200, 0
+        same = np.array_equal(within, joint.x)
+        (table, waves, targets), at = (
+            (self.stops, np.arange(joint.n)) if same else self._stops_at(within)
+        )
         asked = np.zeros((len(table), 1 + order + waves.shape[1]))
         step = np.full(len(at), joint.span**-k)
         for j in range(order - k if question.spline else 0):
@@ -171,6 +179,20 @@ class JointFit:
         # The spline carries the level that centring took from the columns.
         columns = question.columns - joint.centres * (question.spline and not k)
         return Stops(table, waves, targets), asked, at, columns / joint.spreads
+
+    def _stops_at(self, x: Floats) -> tuple[Stops, Integers]:
+        """The rows' stops with these among them, which read nothing; and where they are."""
+        joint = self.joint
+        every_x = np.concatenate([joint.x, x])
+        ascending = np.argsort(every_x, kind="stable")
+        is_row, at = ascending < joint.n, np.argsort(ascending)[joint.n :]
+        next_row = np.minimum(np.cumsum(is_row) - is_row, joint.n - 1)
+        table, waves, targets = (own[next_row] for own in self.stops)
+        gaps = np.diff(every_x[ascending], prepend=joint.x[0]) / joint.span
+        table[:, LEAST_CROSSED : REACH + 1] *= (gaps / (table[:, GAP] + 1e-100))[:, None]
+        table[every_x[ascending] > joint.x[-1], LEAST_CROSSED] = np.inf
+        table[:, GAP], table[at, VARIANCE], table[at, SCALE] = gaps, 1e200, 0
+        return Stops(table, waves, targets), at
 
     def _waves_of(self, question: Question) -> Floats:
         wanted = np.isin(self.harmonics.period, question.periods)

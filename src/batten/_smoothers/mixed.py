@@ -73,7 +73,13 @@ class Mixed:
     """Variances of the waves, and the penalty's multiplier, are relative to the noise."""
 
     def __init__(
-        self, bases: Bases, x: Floats, y: Floats, weights: Floats, subject: Integers, columns: Floats
+        self,
+        bases: Bases,
+        x: Floats,
+        y: Floats,
+        weights: Floats,
+        subject: Integers,
+        columns: Floats,
     ) -> None:
         """Subjects are numbered from 0, with none missing."""
         from scipy.sparse import csr_array
@@ -84,7 +90,9 @@ class Mixed:
         self.unit, self.spreads = float(np.ptp(y)) or 1.0, np.ptp(columns, axis=0) + 1e-300
         self.centres = columns.mean(0)
         roots = np.sqrt(weights / np.median(weights))[:, None]
-        self.design = roots * np.column_stack([self.rows(x, 0, True, columns), (y - y.mean()) / self.unit])
+        self.design = roots * np.column_stack(
+            [self.rows(x, 0, True, columns), (y - y.mean()) / self.unit]
+        )
         waves = roots * bases.subject(x, self.count)
         adder = csr_array((np.ones(len(x)), (subject, np.arange(len(x)))))
         both = np.hstack([waves, self.design])
@@ -92,7 +100,10 @@ class Mixed:
         for k in range(self.count):
             products[:, k] = adder @ (waves[:, k, None] * both)
         self.own, self.shared = np.split(products, [self.count], axis=2)
-        self.total, self.penalty = self.design.T @ self.design, np.zeros((self.design.shape[1],) * 2)
+        self.total, self.penalty = (
+            self.design.T @ self.design,
+            np.zeros((self.design.shape[1],) * 2),
+        )
         self.splines = self.design.shape[1] - 1 - columns.shape[1]
         self.penalty[: self.splines, : self.splines] = bases.penalty()
 
@@ -148,10 +159,16 @@ class Spread:
         mixed, solved, groups = self.mixed, self.solved, self.groups
         means = np.empty((groups, len(solved.mean)))
         ordered = np.argsort(mixed.subject % groups, kind="stable")
-        for g, own in enumerate(np.split(ordered, np.cumsum(np.bincount(mixed.subject % groups))[:-1])):
+        for g, own in enumerate(
+            np.split(ordered, np.cumsum(np.bincount(mixed.subject % groups))[:-1])
+        ):
             shared, rows, size = mixed.shared[g::groups], mixed.design[own], len(solved.system)
             reduced = solved.covariances[g::groups] @ shared
-            rest = solved.system - rows.T @ rows + shared.reshape(-1, size).T @ reduced.reshape(-1, size)
+            rest = (
+                solved.system
+                - rows.T @ rows
+                + shared.reshape(-1, size).T @ reduced.reshape(-1, size)
+            )
             means[g] = np.linalg.solve(rest[:-1, :-1], rest[:-1, -1])
         return np.asarray((means - means.mean(0)).T * (mixed.unit * (1 - 1 / groups) ** 0.5))
 

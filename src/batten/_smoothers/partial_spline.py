@@ -64,7 +64,9 @@ class PartialSpline:
 
     def survey(self, which: Integers) -> Summary:
         roughest = np.nan_to_num(self._each(lambda joint: joint.roughest)[which])
-        extent = np.fmax.reduce(self._each(lambda joint: joint.smoothest)[which] - roughest, initial=0)
+        extent = np.fmax.reduce(
+            self._each(lambda joint: joint.smoothest)[which] - roughest, initial=0
+        )
         stencil = stencils.survey_onward(extent, fine=self.knots.counts[which].min() <= FEW_KNOTS)
         return self._summarise(which, roughest, stencil)
 
@@ -127,7 +129,7 @@ class PartialSpline:
             if len(model.harmonics.period):
                 others = np.ones(len(x), bool)
                 others[model.joint.positions - own.start] = False
-                seasonal[model.joint.positions - own.start] = fit.seasonal
+                seasonal[model.joint.positions - own.start] = fit.seasonal_of() * fit.joint.y_unit
                 if others.any():
                     seasonal[others] = fit.waves(model.harmonics.period > 0).at(x[others])
             offsets[own] = model.columns @ fit.coefficients + seasonal

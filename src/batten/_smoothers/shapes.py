@@ -146,7 +146,9 @@ class Sum:
         total = np.where(np.isnan(x), np.nan, 0.0 if self.summands[s] else np.nan)
         for part, factor, shift in self.summands[s]:
             own = x + shift
-            total += factor * (part.at(own, derivative) if derivative >= 0 else part.antiderivative(own))
+            total += factor * (
+                part.at(own, derivative) if derivative >= 0 else part.antiderivative(own)
+            )
         return total
 
     def __call__(self, points: Points, derivative: int = 0) -> Floats:

@@ -46,7 +46,7 @@ class Stencil:
         """Each of the five kinds of weight, on rows of values at the nodes."""
         steps = values[:, self.first[:, None] + np.arange(self.weights.shape[1])]
         steps[..., 1:] -= steps[..., :1]
-        return np.asarray(np.einsum("sfp,fpk->ksf", steps, self.weights))
+        return np.ascontiguousarray(np.einsum("sfp,fpk->ksf", steps, self.weights))
 
 
 @cache

@@ -53,6 +53,7 @@ def batten() -> None:
 @batten.command(cls=_Command)
 @flags.series
 @flags.weights
+@flags.beside
 @flags.of_fit(PSplineOptions)
 @click.option("--pspline", is_flag=True, help="Fit a P-spline. The last three options imply it.")
 @flags.questions
@@ -72,7 +73,7 @@ def smooth(**options: Any) -> None:
       batten smooth motion.csv -x time -y angle --derivative 2 --plot angle.png
       batten smooth growth.csv -x age -y height --by child --maximum 1 --between 8 18
       batten smooth ndvi.csv -x date -y ndvi --by site --outliers --summary
-      batten smooth co2.txt -x 3 -y 4 --na -99.99 --cutoff-period 10 -o trend.csv
+      batten smooth co2.txt -x 3 -y 4 --na -99.99 --season 1 --trend --derivative 1
     """
     _run("smoothing", options)
 

@@ -41,6 +41,8 @@ def check_questions(options: dict[str, Any], source: BinaryIO) -> None:
             )
     if options["between"] and options["maximum"] is None and options["minimum"] is None:
         raise InputError("--between is the range for --maximum or --minimum. Pass one of them.")
+    if options["trend"] and options["interval"] == "prediction":
+        raise InputError("A new reading has the season too. Drop --trend or --interval prediction.")
     check_outputs(source, options)
 
 
@@ -126,7 +128,13 @@ def _draw(fit: Fit, selected: Selected, options: dict[str, Any]) -> None:
         titles = [selected.title(s) for s in range(min(selected.count, plots.MAX_SERIES))]
         highest = max(options[name] or 0 for name in ("derivative", "roots", *_TURNS))
         simultaneous = options["interval"] == "simultaneous"
-        axes = plots.curves(fit, range(highest + 1), None, options["level"], simultaneous, titles)
-        save(np.ravel(axes)[0].figure, options["plot"])
+        if fit.seasons and not (fit.shape or highest or options["trend"]):
+            save(plots.parts(fit, options["level"], simultaneous), options["plot"])
+        else:
+            curve = tabulate.asked(fit, options)
+            axes = plots.curves(
+                curve, range(highest + 1), None, options["level"], simultaneous, titles
+            )
+            save(np.ravel(axes)[0].figure, options["plot"])
     if options["diagnostics"]:
         save(fit.plot_diagnostics(), options["diagnostics"])

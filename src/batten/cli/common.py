@@ -107,12 +107,19 @@ def open_table(options: dict[str, Any]) -> Table:
     """The rows of the input that --where keeps."""
     comparisons = [Comparison.parse(text) for text in options["where"]]
     labels = *options.get("by", ()), *options["weights"], *(own.column for own in comparisons)
+    labels += columns_beside(options)
     form = replace(_format(options), x=options["x"], y=options["y"], labels=labels)
     table = read_table(options["file"].read(), form)
     if len(table.names) < 2:
         fix = "If it has more, name the --delimiter." if table.delimiter else "Add one for x."
         raise InputError(f"The table has only one column, but two are needed. {fix}")
     return keep_where(table, comparisons)
+
+
+def columns_beside(options: dict[str, Any]) -> tuple[str, ...]:
+    """Those of the covariates and the subject."""
+    subject = [options["subject"]] if options.get("subject") else []
+    return *options.get("covariates", ()), *options.get("category", ()), *subject
 
 
 def weight_columns(table: Table, options: dict[str, Any]) -> list[int]:
@@ -139,7 +146,7 @@ def read_weights(table: Table, options: dict[str, Any], ys: int) -> list[pl.Seri
 def given_settings(model: type, options: dict[str, Any]) -> dict[str, Any]:
     """Those of the model's declared options that the user gave."""
     names = (name for name, own in declared(model).items() if not own.per_call)
-    settings = {name: options[name] for name in names if options[name] is not None}
+    settings = {name: options[name] for name in names if options[name] not in (None, ())}
     if "criterion" in settings:
         settings["criterion"] = _read_criterion(settings["criterion"])
     return settings

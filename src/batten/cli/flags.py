@@ -14,7 +14,7 @@ FIT_OPTIONS = {
     name
     for name, own in (declared(PSplineOptions) | declared(RidgeOptions)).items()
     if not own.per_call
-}
+} | {"subject", "covariates"}
 _Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 _TYPES = {"whole": int, "number": float, "length": float}
@@ -40,6 +40,8 @@ def _flag(name: str, own: Option) -> _Decorator:
     spellings = [f"--{word.replace('_', '-')}" for word in (name, *own.other_spellings)]
     if own.kind == "flag":
         return option(*spellings, name, is_flag=True, default=None, help=own.help)
+    if own.kind in {"periods", "places"}:
+        return option(*spellings, name, multiple=True, metavar=own.metavar, help=own.help)
     kind = click.Choice(own.choices) if own.choices else _TYPES.get(own.kind, own.typed_as)
     return option(*spellings, name, type=kind, metavar=own.metavar, help=own.help)
 
@@ -61,6 +63,17 @@ series = _group(
     _columns("-y", "What to smooth. Repeat it for more."),
     _columns("--by", "Fit each group of rows on its own."),
     option("--sweeps", is_flag=True, help="Start a new series wherever x turns back."),
+)
+beside = _group(
+    option(
+        "--covariates",
+        "--covariate",
+        metavar="COLUMN",
+        multiple=True,
+        help="Fit its effect beside the curve. Text is taken as categories. Repeat it for more.",
+    ),
+    _columns("--category", "A covariate whose numbers are labels of categories."),
+    option("--subject", metavar="COLUMN", help="Whose each row is. The curve is then their mean."),
 )
 regression = _group(
     _columns("-y", "What to predict. Repeat it for more.", required=True),
@@ -84,6 +97,7 @@ questions = _group(
         default=0,
         help="Also print derivatives 1 to K.",
     ),
+    option("--trend", is_flag=True, help="Ask about the trend, without the season."),
     _count("--grid", 2, MAX_GRID, "Print N evenly spaced x instead of the rows."),
     option(
         "--at",

@@ -1,8 +1,10 @@
 """The series that `batten smooth` was asked for, as one long column each of x, y and weights."""
 
 import datetime
+import operator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from batten._tables.cells import labels, numbers
 from batten._tables.table import Table, blanked
 from batten._tables.times import on_days, positions
 from batten._types import Floats, Integers
-from batten.cli.common import read_weights, weight_columns
+from batten.cli.common import columns_beside, read_weights, weight_columns
 
 # Names are kept beside their columns: Polars would take one such as ^t$ for a pattern.
 Named = tuple[str, pl.Series]
@@ -131,12 +133,19 @@ class Selected:
             "by": self.series_of_value if self.count > 1 else None,
         }
 
-    def left_out(self) -> int:
-        """How many values of y can take no part."""
+    def _absent(self) -> list[pl.Series]:
+        """For each y, which of its values can take no part."""
         absent = [y.is_null() | self.x.is_null() for _, y in self.ys]
         for i, weights in enumerate(self.weights or []):
             absent[i] |= weights.fill_null(0) == 0
-        return int(sum(own.sum() for own in absent))
+        return absent
+
+    def left_out(self) -> int:
+        return int(sum(own.sum() for own in self._absent()))
+
+    def in_use(self) -> pl.Series:
+        """Which rows take part for some y."""
+        return ~reduce(operator.and_, self._absent())
 
     def keys(self, series: Integers) -> list[tuple[str, object]]:
         """The columns that say which series each row of a table is about."""
@@ -192,7 +201,12 @@ def _x_and_ys(table: Table, options: dict[str, Any], by: list[int]) -> tuple[lis
         raise InputError("-x is one column, or a column of dates and one of times.")
     if not xs and table.index is not None and table.index not in {*by, *ys}:
         xs = [table.index]
-    free = table.others({*by, *xs, *ys, *weight_columns(table, options)})
+    beside = table.names.find_all(columns_beside(options))
+    if clash := set(beside) & set(ys):
+        raise InputError(
+            f"Column {table.title(clash.pop())!r} cannot explain itself. Pass it to -y alone."
+        )
+    free = table.others({*by, *xs, *ys, *beside, *weight_columns(table, options)})
     needed = (not xs) + (not ys)
     if len(free) > needed:  # Columns of remarks are no candidates.
         free = [j for j in free if j not in table.textual]

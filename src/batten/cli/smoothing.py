@@ -20,6 +20,7 @@ from batten.cli.common import (
     writing,
 )
 from batten.cli.series import Selected
+from batten.cli.terms import read_terms
 
 # Tracing the criterion costs about twenty fits.
 _ROWS_FOR_RIVALS = 20_000
@@ -34,6 +35,7 @@ def run(options: dict[str, Any]) -> None:
         settings.setdefault("degree", degree_for(settings["order"]))
     table = open_table(options)
     selected = Selected.of(table, options)
+    settings |= read_terms(table, selected, options)
     for text in table.remarks:
         remark(text)
     answering.check_size(selected, options)
@@ -54,7 +56,7 @@ def run(options: dict[str, Any]) -> None:
 
 
 def _mention_rivals(fit: Fit) -> None:
-    if fit.selection and not fit.shape and fit.n <= _ROWS_FOR_RIVALS:
+    if fit.selection and fit.season is None and not fit.shape and fit.n <= _ROWS_FOR_RIVALS:
         for rival in fit.selection.rivals:
             if 0 < rival.lam < float("inf") and rival.df < fit.df / 2:
                 remark(

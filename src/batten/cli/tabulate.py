@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from batten._results.curve import Curve
 from batten._results.fit import Fit
 from batten._tables.format import Format
 from batten._tables.times import typed_like
@@ -30,9 +31,13 @@ def columns(fit: Fit, selected: Selected, at: pl.Series | None, options: dict[st
     return _on_rows(fit, selected, options)
 
 
+def asked(fit: Fit, options: dict[str, Any]) -> Curve:
+    return fit.trend if options["trend"] else fit
+
+
 def _summary(fit: Fit, selected: Selected) -> Columns:
     figures = {name: getattr(fit, name) for name in ("n", "lam", "df", "sigma", "cutoff_period")}
-    figures |= {name: fit._per_series(own) for name, own in fit._noise_facts().items()}
+    figures |= fit._maps()
     columns = ((name, np.atleast_1d(own)) for name, own in figures.items())
     return [*selected.keys(np.arange(selected.count)), *columns]
 
@@ -41,26 +46,23 @@ def _curve(
     fit: Fit, x: Any, options: dict[str, Any], weights: Any
 ) -> Iterator[tuple[str, NDArray[Any]]]:
     """At x, or at the rows if that is None. `weights` are those of the readings to predict."""
-    interval = options["interval"]
+    interval, level, curve = options["interval"], options["level"], asked(fit, options)
+    as_fitted = x is None and curve is fit and not fit._has_row_effects
     for k in range(options["derivative"] + 1):
-        prefix, values = f"d{k}_" if k else "", fit.fitted if x is None and not k else fit(x, k)
+        prefix, values = f"d{k}_" if k else "", fit.fitted if as_fitted and not k else curve(x, k)
         yield f"d{k}" if k else "fit", values
-        yield f"{prefix}se", fit.se(x, k) if k < fit.order else np.full_like(values, np.nan)
+        yield f"{prefix}se", curve.se(x, k) if k < fit.order else np.full_like(values, np.nan)
         if interval and k < (1 if interval == "prediction" else fit.order):
-            band = fit.interval(
-                x,
-                k,
-                options["level"],
-                interval == "simultaneous",
-                prediction=interval == "prediction",
-                weights=weights,
-            )
+            if interval == "prediction":
+                band = fit.interval(x, k, level, prediction=True, weights=weights)
+            else:
+                band = curve.interval(x, k, level, interval == "simultaneous")
             yield from zip((f"{prefix}lower", f"{prefix}upper"), band, strict=True)
     yield from fit._extra_columns(x).items()
     if options["draws"]:
         yield from (
             (f"draw{i}", draw)
-            for i, draw in enumerate(fit.sample(x, options["draws"], seed=options["seed"]), 1)
+            for i, draw in enumerate(curve.sample(x, options["draws"], seed=options["seed"]), 1)
         )
 
 
@@ -138,7 +140,7 @@ def _peaks(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
         between = typed_like(
             x, "--between", list(between), Format(date_order=options["date_order"])
         )
-    peak = getattr(fit, name)(options[name], options["level"], between=between)
+    peak = getattr(asked(fit, options), name)(options[name], options["level"], between=between)
     place, value, lower, upper = map(np.atleast_1d, peak)
     return [
         *selected.keys(np.arange(selected.count)),
@@ -152,7 +154,8 @@ def _peaks(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
 def _landmarks(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
     roots = options["roots"] is not None
     derivative = options["roots"] if roots else options["extrema"]
-    found = (fit.roots if roots else fit.extrema)(derivative, options["level"])
+    curve = asked(fit, options)
+    found = (curve.roots if roots else curve.extrema)(derivative, options["level"])
     found = found if fit.shape else {0: found}
 
     if empty := sum(not len(marks) for marks in found.values()):

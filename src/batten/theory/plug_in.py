@@ -53,6 +53,10 @@ def stability(fit: Result, gamma: Any = None) -> Stability:
             "one: fit[i]."
         )
     fitted = fit._posterior.problem
+    if not fitted.is_spline_alone:
+        raise InputError(
+            "The theory of reversal is for a spline alone. Fit without terms or subject."
+        )
     if fitted.noise.correlation is not None:
         raise InputError(
             "The theory of reversal needs independent errors. Fit without noise='ar1'."
