@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 
 import numpy as np
-from scipy import signal
+from scipy import signal, special
 
 import batten
 from benchmarks.curves import HELD_OUT, LOCAL, SMOOTH, bump
@@ -292,6 +292,111 @@ def spikes():
     table(["truth", "n", "no spikes", "both ways", "one-sided"], rows)
 
 
+def seasons():
+    """Twenty years of months: four trends, three shapes of season, noise of 0.1 and 0.5, and two
+    samples of each. Errors are mean squares, as geometric means. STL's best is the best of 35
+    pairs of windows for each sample and each part, in hindsight.
+    """
+    from statsmodels.tsa.seasonal import STL
+
+    rng, x = np.random.default_rng(20), np.arange(240.0)
+    u, phase = x / 240, x * np.pi / 6
+    trends = [3 * u, 2 * u + np.sin(3 * np.pi * u), 2 * bump(u, 0.5, 0.1), np.exp(2 * u) / 2]
+    shapes = [
+        lambda p: np.sin(p) + 0.3 * np.cos(2 * p),
+        lambda p: 3 * (np.exp(3 * np.cos(p)) - special.i0(3)) / np.exp(3),
+        lambda p: sum(a * np.cos(j * p + j * j) for j, a in enumerate([0.7, 0.3, 0.5, 0.2], 1)),
+    ]
+    drifts = {
+        "none": lambda shape: shape(phase),
+        "amplitude grows": lambda shape: shape(phase) * (0.6 + 0.8 * u),
+        "phase wanders": lambda shape: shape(phase + 0.4 * np.sin(5 * u)),
+        "shape changes": lambda shape: shape(phase) + np.sin(2 * np.pi * u) * np.sin(2 * phase) / 2,
+    }
+    windows = [(7, 1), (11, 1), (15, 1), (25, 1), (51, 1), (15, 0), (999, 0)]
+    windows = [
+        {"seasonal": seasonal, "seasonal_deg": degree, "trend": trend}
+        for (seasonal, degree), trend in itertools.product(windows, (15, 23, 35, 61, 121))
+    ]
+
+    def one(truths, noise):
+        y = truths.sum(0) + noise
+        fit = batten.spline(x, y, season=12)
+        stl = [STL(y, 12, **own).fit() for own in [{}, *windows]]
+        found = [(fit.trend(), fit.seasonal()), *((own.trend, own.seasonal) for own in stl)]
+        errors = np.square(found - truths).mean(2)
+        bands = np.array([fit.trend.interval(), fit.seasonal.interval()])
+        covered = ((bands[:, 0] < truths) & (truths < bands[:, 1])).mean(1)
+        return [*errors[0] / errors[1], *errors[0] / errors[2:].min(0), *covered]
+
+    rows = []
+    for name, phi in [*((name, 0.0) for name in drifts), ("amplitude grows", 0.6)]:
+        found = np.array(
+            [
+                one(np.array([trend, drifts[name](shape)]), size * noise)
+                for trend, shape, size in itertools.product(trends, shapes, (0.1, 0.5))
+                for noise in autoregressive(rng, phi, 240, 2).T
+            ]
+        )
+        ratios = map(geometric_mean, found.T[:4])
+        rows.append([name, f"{phi:g}", *ratios, *(f"{own:.0%}" for own in found[:, 4:].mean(0))])
+    header = ["drift", "φ", "trend, over STL", "season", "trend, over STL's best", "season"]
+    table([*header, "trend's band", "season's band"], rows)
+
+
+def effects():
+    """How often 95% intervals cover, on the nine smooth curves at n = 50, 100 and 500."""
+    rng, covered = np.random.default_rng(21), []
+    for f, n in itertools.product(SMOOTH.values(), (50, 100, 500)):
+        x = np.linspace(0, 1, n)
+        z = np.c_[rng.standard_normal(n), np.cos(7 * x) + 0.3 * rng.standard_normal(n)]
+        y = (f(x) / f(x).std())[:, None] + 0.2 * rng.standard_normal((n, 100))
+        fit = batten.spline(
+            x, y + z.sum(1)[:, None] + (x > 0.43)[:, None], covariates=z, jumps=0.43
+        )
+        kinked = batten.spline(x, y + np.maximum(x - 0.7, 0)[:, None], kinks=0.7)
+        breaks = [
+            [own.lower < 1 < own.upper for own in each.values()]
+            for each in (fit.jumps, kinked.kinks)
+        ]
+        covered.append(
+            np.r_[(np.abs(fit.coef - 1) < 2 * fit.coef_se).mean(1), np.mean(breaks, (1, 2))]
+        )
+    names = "a random covariate", "a covariate that is mostly smooth", "a jump", "a kink"
+    rows = zip(names, np.mean(covered, 0), np.min(covered, 0), strict=True)
+    table(
+        ["term", "on average", "worst case"],
+        [(name, f"{a:.0%}", f"{b:.0%}") for name, a, b in rows],
+    )
+
+
+def subjects():
+    """The mean of subjects who differ in level, slope and bend, with eight rows each. Errors are
+    root mean squares at the rows, over 200 samples.
+    """
+    rng, rows = np.random.default_rng(22), []
+    for kind, count in itertools.product(("the same x", "random x", "own windows"), (6, 40)):
+        subject, found = np.arange(count).repeat(8), []
+        for _ in range(200):
+            x = (
+                np.tile(np.linspace(0, 1, 8), count)
+                if kind == "the same x"
+                else rng.random(8 * count)
+            )
+            x = 0.6 * rng.random(count)[subject] + 0.4 * x if kind == "own windows" else x
+            level, slope, bend = rng.standard_normal((3, count))[:, subject]
+            truth = np.sin(5 * x) + 2 * x
+            y = truth + level + slope * x + 0.4 * bend * np.sin(4 * x)
+            y += 0.15 * rng.standard_normal(len(x))
+            fits = batten.spline(x, y, subject=subject), batten.spline(x, y)
+            bands = [fit.interval(x) for fit in fits]
+            covered = [np.mean((lower < truth) & (truth < upper)) for lower, upper in bands]
+            found.append([*(np.mean((fit(x) - truth) ** 2) for fit in fits), *covered])
+        error, pooled, *covered = np.mean(found, 0)
+        rows.append([kind, str(count), (error / pooled) ** 0.5, *(f"{own:.0%}" for own in covered)])
+    table(["design", "subjects", "error, over pooled", "band covers", "pooled band"], rows)
+
+
 STUDIES = (
     criteria,
     few_points,
@@ -302,6 +407,9 @@ STUDIES = (
     correlated_coverage,
     correlation,
     spikes,
+    seasons,
+    effects,
+    subjects,
 )
 
 if __name__ == "__main__":

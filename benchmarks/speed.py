@@ -235,6 +235,37 @@ def adaptive():
             yield versus(job, ours, "plain fit", fitted(x, y), 1 / 10, note)
 
 
+def seasons():
+    """A monthly season that drifts, with all smoothness chosen. A note is the RMS error of trend
+    plus season: ours / the peer's. bam's season is fixed, and STL has its default windows.
+    """
+    from statsmodels.tsa.seasonal import STL
+
+    r, rng = r_session(), np.random.default_rng(6)
+    r.ask("suppressMessages(library(mgcv)); 0")
+    peer = "fitted(bam(y ~ s(x, bs='cr', k=40) + s(month, bs='cc', k=12), discrete=TRUE))"
+    for n, phi in itertools.product((500, 10**4, 10**5), (0.0, 0.6)):
+        x = np.arange(float(n))
+        truth = wave(x / n) + (1 + x / n / 2) * np.exp(np.cos(x * np.pi / 6))
+        y = truth + 0.3 * signal.lfilter([1], [1, -phi], rng.standard_normal(n))
+        ours, job = fitted(x, y, season=12), f"n = {n:,}, φ = {phi:g}"
+        note = f"{rms(ours() - truth):.2g} / "
+        if n == 500:
+            r.put(x=x, y=y, month=x % 12)
+            note += f"{rms(r.get(peer) - truth):.2g}"
+            yield versus(job, ours, "mgcv bam", r.timer(peer), 5, note)
+        else:
+            stl = STL(y, 12).fit
+            yield versus(job, ours, "STL", stl, 1, note + f"{rms(y - stl().resid - truth):.2g}")
+    days = np.arange(87_660) / 24
+    daily = np.exp(np.cos(2 * np.pi * days)) * (1 + 0.4 * np.cos(2 * np.pi * days / 365.25))
+    weekly = -np.exp(2 * np.cos(2 * np.pi * days / 7) - 2)
+    truth = daily + weekly + 3 * np.cos(2 * np.pi * days / 365.25) + days / 2000
+    y = truth + 0.3 * signal.lfilter([1], [1, -0.9], rng.standard_normal(len(days)))
+    (seconds,) = race(fitted(days, y, season=[1, 7, 365.25]), rounds=0)
+    yield Row("ten hourly years, three seasons, φ = 0.9", seconds, "-", np.nan)
+
+
 def real_noise():
     """The noise options at n = 1e5."""
     x, y, correlated, spiky = noisy(10**5)
@@ -409,6 +440,7 @@ SECTIONS = [
     other_models,
     many_series,
     adaptive,
+    seasons,
     real_noise,
     ten_million,
     whole_commands,

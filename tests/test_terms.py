@@ -238,6 +238,7 @@ def test_a_long_gap_costs_no_accuracy(rng, order):
     assert rms(fit(x) - truth) < 0.04
     assert 0.01 < np.median(fit.se(x)) < 0.05
     assert fit.se(x).max() < 0.15
+    assert fit.leverage.sum() == pytest.approx(fit.df, rel=1e-4)
 
 
 def test_units_and_row_order_do_not_matter(monthly, rng):

@@ -22,7 +22,18 @@ def table(rng):
     return pd.DataFrame({"date": DATES, "y": y, "rain": rain, "shift": shift, "site": site})
 
 
-TERMS = ["--season", "year", "--covariate", "rain", "--covariate", "site", "--category", "shift", "--jump", "2015-03-01"]
+TERMS = [
+    "--season",
+    "year",
+    "--covariate",
+    "rain",
+    "--covariate",
+    "site",
+    "--category",
+    "shift",
+    "--jump",
+    "2015-03-01",
+]
 
 
 def in_python(table):

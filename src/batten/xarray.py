@@ -146,13 +146,13 @@ class _Job:
         return tuple(self.outputs(*inputs).values())
 
     def outputs(self, y: NDArray[Any], *others: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        x, given = self.x, self.options | {"axis": -1}
+        x, given = self.x, self.options.copy()
         shape = y.shape if self.subjects is None else (*y.shape[:-2], -1)
         fields = {
             name: np.broadcast_to(own, y.shape).reshape(shape)
             for name, own in zip(self.fields, others, strict=True)
         }
-        y, given["weights"] = y.reshape(shape), fields.pop(_WEIGHTS, None)
+        y, given["axis"], given["weights"] = y.reshape(shape), -1, fields.pop(_WEIGHTS, None)
         if self.subjects is not None:
             x = x.take(np.tile(np.arange(len(x)), self.subjects))
         if given.get("covariates") is not None:

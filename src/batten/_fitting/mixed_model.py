@@ -31,7 +31,7 @@ class MixedModel(NamedTuple):
 def mixed_model(
     raw: Problem, s: int, used: Integers, subject: Floats, breaks: Floats
 ) -> MixedModel:
-    """Of series s of a problem without its subjects, on its `used` rows, whose subjects are given."""
+    """Of series s of a problem that lacks its subjects, on its `used` rows."""
     rows, prior = raw.weighted, curve_prior(raw)
     x, columns, harmonics = rows.x_of(used), np.empty((len(used), 0)), NO_HARMONICS
     if raw.terms is not None and isinstance(design := raw.designs[s], Design):

@@ -79,7 +79,10 @@ class Posterior(Part, kind="posterior"):
     @property
     def curve_df(self) -> Floats:
         """Without those of any subjects' deviations."""
-        return self.df if self.problem.subjects is None else self.df - self.problem.subjects.df
+        if self.problem.subjects is None:
+            return self.df
+        n = self.df + self.residual_df
+        return np.asarray(n - self.residual_df / self.problem.subjects.share_left(n))
 
     @property
     def seasonal_df(self) -> Floats:
@@ -117,9 +120,13 @@ class Posterior(Part, kind="posterior"):
     @cached_property
     def sigma(self) -> Floats:
         """NaN where the fit passes through every row by construction."""
-        if not self._chose_a_curve:
-            return self._sigma_of_residuals
-        return np.maximum(self.wary._sigma_of_residuals, least_sigma(self.problem))
+        sigma = self._sigma_of_residuals
+        if self._chose_a_curve:
+            sigma = np.maximum(self.wary._sigma_of_residuals, least_sigma(self.problem))
+        if self.problem.subjects is not None:  # Bands are multiples of it, even with no noise.
+            units = self.problem.independent_knots.units
+            sigma = np.maximum(sigma, np.finfo(float).eps * units["y"] * np.sqrt(units["weight"]))
+        return sigma
 
     @property
     def _sigma_of_residuals(self) -> Floats:
@@ -157,7 +164,7 @@ def solve_at(problem: Problem, selector: Selector, choice: Choice, smoother: Smo
         fault = np.where(fault, fault, choice.fault)
     fit = smoother.solve(log_lam)
     if problem.subjects is not None:
-        taken = np.minimum(problem.subjects.df, fit.residual_df)
+        taken = fit.residual_df * (1 - problem.subjects.share_left(fit.df + fit.residual_df))
         fit.df, fit.residual_df = fit.df + taken, fit.residual_df - taken
     totals = fit.df, fit.residual_df, fit.rss, fit.unit
     posterior = Posterior(

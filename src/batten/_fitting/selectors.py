@@ -114,7 +114,7 @@ class ByCriterion(Selector, kind="criterion"):
         if problem.subjects is not None:  # Their deviations have used up some of the rows.
             n = smoother.knots.tallies["n"]
             counted = n if witnesses is None else witnesses
-            witnesses = objective.counts = counted * (1 - problem.subjects.df / np.maximum(n, 1))
+            witnesses = objective.counts = counted * problem.subjects.share_left(n)
         log_lam, prior = minimise(objective).log_lam, problem.prior
         if own_level and isinstance(prior, SplinePrior) and prior.likeliest is not None:
             log_lam = _halfway(log_lam, prior.likeliest)

@@ -26,6 +26,10 @@ class Subjects(Part, kind="subjects"):
     variances: NDArray[Any] = per_series(dtype=list)
     breaks: NDArray[Any] = per_series(dtype=list)  # none for a series with too few subjects
 
+    def share_left(self, n: Floats) -> Floats:
+        """Of any residual df, once the deviations have had theirs."""
+        return np.asarray(1 - self.df / np.maximum(n, 1))
+
     def is_valid(self, rows: Rows) -> bool:
         def is_sound(variances: Floats, breaks: Floats) -> bool:
             few = len(variances) <= MOST_WAVES and len(breaks) <= SEGMENTS + 1

@@ -64,7 +64,7 @@ class Between:
         return np.minimum(counts, MOST_GROUPS) - 1.0
 
     def widened(self, s: int, rows: Floats, variance: Floats) -> Floats:
-        """A variance given the subjects' deviations, for these rows of the mixed model's design."""
+        """A variance given the deviations, for rows of the mixed model's design over sigma."""
         spread = self[s][1]
         jackknife, modelled = (
             np.square(rows @ own).sum(1) for own in (spread.jackknife, spread.modelled)
@@ -121,13 +121,13 @@ class TermCurves:
         for s in self._sound:
             if (fit := self.posterior.fits[s]) is None:
                 continue
-            variance = np.square(fit.root * self.posterior.sigma[s]).sum(1)
+            sigma, variance = self.posterior.sigma[s], np.square(fit.root).sum(1)
             if self.between is not None:
                 each = Question(
                     fit.joint.x[[0] * len(variance)], 0, False, [], np.eye(len(variance))
                 )
-                variance = self.between.widened(s, self.between[s][0].rows(each), variance)
-            errors[s, self._present(s)] = np.sqrt(variance)
+                variance = self.between.widened(s, self.between[s][0].rows(each) / sigma, variance)
+            errors[s, self._present(s)] = sigma * np.sqrt(variance)
         return errors
 
     @cached_property

@@ -117,8 +117,8 @@ class Axis:
             return self.length(name, value)
         if value not in _CYCLES:
             raise InputError(
-                f"{option(name)} must be a number, or one of {', '.join(map(repr, _CYCLES))}, but it "
-                f"is {value!r}."
+                f"{option(name)} must be a number, or one of {', '.join(map(repr, _CYCLES))}, "
+                f"but it is {value!r}."
             )
         if self.kind == "numbers":
             raise InputError(

@@ -144,7 +144,7 @@ def new_columns(covariates: Sequence[Covariate], given: Any) -> Floats:
         ):
             unknown = next((name for name in columns if name not in names), None)
             raise InputError(
-                f"There is no covariate {unknown!r}. The covariates are {', '.join(map(repr, names))}."
+                f"There is no covariate {unknown!r}. They are {', '.join(map(repr, names))}."
             )
     else:
         array = as_array("covariates", given)[0]

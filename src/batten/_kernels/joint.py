@@ -90,8 +90,9 @@ def _crossed(gap: Number, least: Number, reach: Number) -> Number:
 
 
 @traced
-def _multiplied(product: Row, factor: Number) -> Row:
-    return (product[0] * factor).split(product[1])
+def _multiplied(product: Row, factor: Number) -> tuple[Number, Number]:
+    mantissa, exponent = (product[0] * factor).split(product[1])
+    return mantissa, exponent
 
 
 @traced

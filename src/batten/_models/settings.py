@@ -98,8 +98,8 @@ def _read_periods(name: str, value: Any, axis: Axis) -> list[float]:
     periods = sorted(axis.period(name, own) for own in (value if np.ndim(value) else [value]))
     if len(periods) > MAX_SEASONS:
         raise InputError(
-            f"{option(name)} is limited to {MAX_SEASONS} periods, but it has {len(periods):,}. Each "
-            "brings its harmonics, so drop those that divide another."
+            f"{option(name)} is limited to {MAX_SEASONS} periods, but it has {len(periods):,}. "
+            "Each brings its harmonics, so drop those that divide another."
         )
     _refuse_repeats(name, periods)
     return periods

@@ -195,7 +195,7 @@ class Curve(Framed, ABC):
         count, second = self._posterior.rows.count, other._random
         if other.shape not in {(), self.shape}:
             raise InputError(
-                f"Cannot subtract series of shape {other.shape} from {self.shape}. Pick one of them."
+                f"Cannot subtract series of shape {other.shape} from {self.shape}. Pick one."
             )
         if other.shape and other.labels != self.labels:
             raise InputError("These series have different labels. Subtract them one at a time.")
@@ -315,7 +315,7 @@ class Derived(Curve):
 
     @property
     def df(self) -> Any:
-        """The effective degrees of freedom of this part; of a difference, the greater of the two."""
+        """The degrees of freedom of this part; of a difference, the greater of the two."""
         return self._per_series(self._curve.df)
 
     def __repr__(self) -> str:

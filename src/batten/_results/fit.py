@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from batten._errors import InputError
+from batten._errors import InputError, option
 from batten._fitting.curve_priors import curve_prior, cutoff_period
 from batten._forking import cached_property
 from batten._inputs.numbers import as_numbers, refuse, whole_number
@@ -161,6 +161,18 @@ class Fit(WithTerms, Result):
             )
         long_rows = numbers.ndim and x is None and self._frame.layout.is_long
         return self._frame.layout.flatten_rows(numbers) if long_rows else numbers
+
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences on what is doubtful about the fit, each with its fix."""
+        kinks = len(self._terms.kinks)
+        if not (kinks and self.order < 3 and self._random.displaced()[:, -kinks:].any()):
+            return super().remarks
+        return [
+            *super().remarks,
+            "The curve bends near a kink, and at this order the kink takes up part of that bend. "
+            f"Its interval allows for this, but {option('order', 3)} gives a better size.",
+        ]
 
     def plot_diagnostics(self) -> Any:
         """A figure of one series' fit, its residuals, their autocorrelation, and the criterion."""

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from batten._fitting.curve_priors import curve_prior
-from batten._fitting.posterior import Posterior, solve, solve_at
+from batten._fitting.posterior import Posterior, solve_at
 from batten._fitting.selectors import ByCriterion, Choice
 from batten._fitting.term_curves import WHOLE, Between, Parts, TermCurves
 from batten._forking import cached_property
@@ -98,16 +98,16 @@ class FittedCurve:
         spread = np.zeros(points.size)
         for s in np.flatnonzero(~self.failed).tolist() if self._between else ():
             x, part = points.own(s)
-            spread[part] = np.sqrt(self._between[s][1].of_a_subject(x))  # type: ignore[index]
+            spread[part] = self._between[s][1].of_a_subject(x)  # type: ignore[index]
         return spread
 
     def effects(self) -> tuple[Floats, Floats]:
         """(series, free column): the terms' coefficients, and their standard errors.
 
         A term takes up whatever of the curve the spline smooths away. So if the smoothness was
-        chosen, the errors are those of a freer spline, and include the distance to its coefficients.
+        chosen, the errors are a freer spline's, and include the distance to its coefficients.
         """
-        own, freer = self.curves, self._freer()._unsure
+        own, freer = self.curves, self._freer._unsure
         assert isinstance(own, TermCurves)
         assert isinstance(freer, TermCurves)
         errors = np.hypot(freer.coefficient_errors(), freer.coefficients - own.coefficients)
@@ -115,15 +115,28 @@ class FittedCurve:
             errors = np.where(np.isnan(errors), own.coefficient_errors(), errors)
         return own.coefficients, errors
 
+    def displaced(self) -> Flags:
+        """For each of the same, whether the freer spline puts it outside its own interval."""
+        own, freer = self.curves, self._freer.curves
+        assert isinstance(own, TermCurves)
+        assert isinstance(freer, TermCurves)
+        return np.asarray(
+            np.abs(freer.coefficients - own.coefficients) > 2 * own.coefficient_errors()
+        )
+
+    @cached_property
     def _freer(self) -> "FittedCurve":
         """A break in the spline's highest derivative looks like a bend, so that takes one more."""
         problem = self.posterior.problem
         assert problem.terms is not None
+        derivative = min(int(len(problem.terms.kinks) > 0), self.order - 1)
         order = 3 if len(problem.terms.kinks) else 2 if len(problem.terms.jumps) else 1
         if order <= self.order or not isinstance(self.posterior.selector, ByCriterion):
-            return self.less_biased(0)
+            return self.less_biased(derivative)
         problem = replace(problem, prior=replace(curve_prior(problem), order=order))
-        return FittedCurve(solve(problem, ByCriterion(REML())), WHOLE, self._between).less_biased(0)
+        reml = Choice(minimise(Objective(problem.smoother, REML())).log_lam)
+        higher = solve_at(problem, self.posterior.selector, reml, problem.smoother)
+        return FittedCurve(higher, WHOLE, self._between).less_biased(derivative)
 
     @property
     def order(self) -> int:

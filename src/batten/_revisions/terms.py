@@ -23,7 +23,7 @@ _NAMES = "season", "covariates", "jumps", "kinks"
 
 @dataclass
 class LearnVariances(Revision):
-    """The seasons' and the noise's, afresh for each problem: all the other revisions bear on them."""
+    """The seasons' and the noise's, afresh for each problem: all other revisions bear on them."""
 
     correlation: Literal["none", "if earned", "always"]
     phi: float | None
@@ -81,8 +81,8 @@ def _refuse_what_cannot_be(terms: Terms, settings: dict[str, Any]) -> None:
         )
     if settings["lam"] is not None and np.any(np.asarray(settings["lam"]) == 0):
         raise InputError(
-            f"With {option('lam', 0.0)} the spline passes through every row, and leaves nothing for "
-            f"{name}. Pass a greater one."
+            f"With {option('lam', 0.0)} the spline passes through every row, and leaves nothing "
+            f"for {name}. Pass a greater one."
         )
 
 

@@ -40,6 +40,7 @@ def descend(
         slope, bend = model[:size], model[size:].reshape(size, size)
         move = _move(slope, bend, (low - centre) / steps, (high - centre) / steps, longest)
         here, expected = centre + move * steps, values[0] + move @ (slope + bend @ move / 2)
+        here = np.minimum(np.maximum(here, low), high)  # Against rounding.
         # So near the stencil, the parabola is as good as the function.
         if least - expected < _SETTLED or np.abs(move).max(initial=0) <= 2:
             if expected <= least:

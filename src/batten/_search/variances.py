@@ -6,7 +6,7 @@ is the unit throughout, since the data settle that whatever its memory.
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,8 @@ _LONG, _MAJOR = 100, 6
 _NEGLIGIBLE_DF, _GREATEST_SIZE = 0.1, 1e12
 # This far in log lam beyond halving its smoothest component, the spline is the polynomial.
 _POLYNOMIAL = 6.0
+# Rows at one x share their correlated error, so each keeps at least this much of its own.
+_TIED_NUGGET = 1e-4
 _ALONG = np.linspace(0, 1, WIDTH)
 
 
@@ -62,7 +64,7 @@ class Search:
         self.joint, self.counts, self.given = joint, counts, given
         self.periods, self.coordinates = np.array(list(counts)), Coordinates(np.array([longest]))
         self.harmonics, self.size, self.drift = NO_HARMONICS, np.empty(0), np.empty(0)
-        self.season = np.empty(0, np.int64)
+        self.season: Any = np.empty(0, np.int64)  # of each harmonic
         self.major: tuple[Flags, Joint] | None = None
         self.point = np.full(RATES + len(counts), -np.inf)
         cutoff = _FIRST_CUTOFF * max(counts, default=joint.span / 10)
@@ -108,7 +110,7 @@ class Search:
             return Variances(level.copy(), *white, np.tile(size, (count, 1)), drift)
         reach = points[:, REACH] * self.coordinates.most_reach(memory)
         decay, nugget = self.coordinates.parameters(memory, reach)
-        nugget[memory == 0] = 1
+        nugget = np.where(memory > 0, np.maximum(nugget, _TIED_NUGGET * self.joint.tied), 1)
         log_lam = level + memory * (self.given.level is None)
         if self.given.level is not None and not self.given.level_is_lam:
             log_lam -= np.log(nugget + (1 - nugget) * (1 + decay) / (1 - decay))
@@ -126,7 +128,7 @@ class Search:
         return joint.deviance(self.harmonics.some(major), own)
 
     def _pick_major(self) -> None:
-        """A pass costs the square of the harmonics, so a long search takes the weak ones as known."""
+        """A pass costs the square of the harmonics, so a long search holds the weak ones fixed."""
         count, self.major = len(self.size), None
         if count > _MAJOR and self.joint.n > _LONG * count:
             major = self.harmonics.multiple == 1
@@ -149,9 +151,9 @@ class Search:
         if self.given.correlation != "none" and not self.high[REACH]:
             self._try_correlation(least)
         # Drift was judged against other noise, or against a trend too stiff for the data.
-        if self.point[MEMORY] > before[MEMORY] + 0.3 or self.point[LEVEL] < before[LEVEL] - 1:
-            if self._scan_drifts():
-                self._polish()
+        stale = self.point[MEMORY] > before[MEMORY] + 0.3 or self.point[LEVEL] < before[LEVEL] - 1
+        if stale and self._scan_drifts():
+            self._polish()
 
     def _scan_drifts(self) -> bool:
         """Says whether any season's rate has moved much."""
@@ -203,7 +205,7 @@ class Search:
                 self.point, self.high = white
 
     def _add_harmonics(self, fit: JointFit, highest: int | None) -> float:
-        """Those that stand out in its residuals, and each season's first. Returns their evidence."""
+        """Each season's first, and those that stand out in its residuals. Returns the evidence."""
         known = list(zip(*self.harmonics, self.size, self.drift, strict=True))
         found = []
         for period, count in self.counts.items():

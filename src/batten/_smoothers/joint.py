@@ -38,11 +38,13 @@ from batten._types import Floats, Integers
 GREATEST_GROWTH, GREATEST_FOR_VARIANCES = 1e10, 1e6
 # For the same reason, an amplitude of more than this prior variance rides along as a column.
 _STRONG = 300.0
-# Rows at one x share their correlated error, so each keeps this much of its own.
-_TIED_NUGGET = 1e-12
+# A gap of less than this share of the longer ones says nothing of how dense the rows are.
+_NEAR_TIE = 1e-4
 # The roughest spline has a cutoff period of this many usual gaps, and the smoothest is this far in
 # log lam beyond halving its smoothest component.
 _SHORTEST_CUTOFF, _TO_POLYNOMIAL = 2.0, 40.0
+# Where its stiffness varies, it may be rougher by this much in log lam.
+_LOCALLY_ROUGHER = 10.0
 _NOTHING, _NO_SHOCKS = np.empty((0, 0)), np.empty((0, 0, 0))
 
 
@@ -93,8 +95,9 @@ class Joint:
 
     def _lay_out(self, knot: Integers, intensity: Floats) -> None:
         order, places = self.order, (self.places - self.places[0]) / self.span
-        gaps = places[1:] - places[:-1]
-        self.usual_gap = float(np.sort(gaps)[len(gaps) // 2]) if len(gaps) else 1.0
+        gaps = np.sort(places[1:] - places[:-1]) if len(places) > 1 else np.ones(1)
+        gaps = gaps[gaps.searchsorted(_NEAR_TIE * gaps[len(gaps) * 3 // 4]) :]
+        self.usual_gap = float(gaps[len(gaps) // 2])
         table = self.table = np.empty((self.n, SCALE + 1))
         table[0, GAP], table[1:, GAP] = 0, (self.x[1:] - self.x[:-1]) / self.span
         table[:, INTENSITY] = intensity[np.maximum(knot - 1, 0)]
@@ -109,7 +112,10 @@ class Joint:
         density = math.log(self.weights.sum())
         self.log_density = self.log_unit + density
         self.roughest = self.log_lam_of(_SHORTEST_CUTOFF * self.usual_gap * self.span)
-        self.roughest += min(-math.log(self.usual_gap * len(places)), 0) + math.log(intensity.min())
+        self.roughest += min(-math.log(self.usual_gap * len(places)), 0)
+        self.roughest += max(
+            math.log(intensity.min()), math.log(intensity.max()) - _LOCALLY_ROUGHER
+        )
         self.smoothest = self.log_lam_of(2 * self.span) + math.log(intensity.max())
 
     def log_lam_of(self, cutoff_period: float) -> float:
@@ -155,9 +161,7 @@ class Joint:
         settings[kernels.PER_LAM] = np.exp(-np.maximum(log_lam, -400))
         settings[kernels.BANDWIDTH] = np.exp(log_lam / (2 * self.order))
         settings[kernels.LOG_DECAY] = np.maximum(variances.log_decay * self.span, -1e100)
-        settings[kernels.NUGGET] = np.maximum(
-            variances.nugget, _TIED_NUGGET if self.tied else 1e-50
-        )
+        settings[kernels.NUGGET] = np.maximum(variances.nugget, 1e-50)
         settings[kernels.ROOT_SHARE] = np.sqrt(1 - variances.nugget)
         drifts = (variances.drift * (self.span / harmonics.period)).T
         settings[DRIFTS::2], settings[DRIFTS + 1 :: 2] = drifts, drifts

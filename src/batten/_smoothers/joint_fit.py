@@ -161,8 +161,8 @@ class JointFit:
     def _with_points(self, question: Question) -> tuple[Stops, Floats, Integers, Floats]:
         """Stops at the rows and the points, what is asked at each, and which are the points.
 
-        A point before the data stops at their start, and asks for the extrapolation from there. Last
-        come the question's free columns, in the units of the targets.
+        A point before the data stops at their start, and asks for the extrapolation from there.
+        Last come the question's free columns, in the units of the targets.
         """
         joint, k, order = self.joint, question.derivative, self.joint.order
         within = np.maximum(question.x, joint.x[0])

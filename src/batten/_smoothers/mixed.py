@@ -48,7 +48,7 @@ class Bases(NamedTuple):
         k = np.arange(count)
         if self.periodic:
             return np.asarray(np.cos(2 * np.pi * ((k + 1) // 2 * along - k % 2 / 4)))
-        return np.where(k == 1, 2 * along - 1, np.cos(np.pi * k * along.clip(0, 1)))
+        return np.asarray(np.where(k == 1, 2 * along - 1, np.cos(np.pi * k * along.clip(0, 1))))
 
     def penalty(self) -> Floats:
         """The integral of the squared second derivative, over a span of 1."""
@@ -87,7 +87,8 @@ class Mixed:
         sizes = np.bincount(subject)
         self.bases, self.subject, self.n = bases, subject, len(x)
         self.count = min(int(_WAVES_PER_ROW * sizes[subject].mean()), MOST_WAVES)
-        self.unit, self.spreads = float(np.ptp(y)) or 1.0, np.ptp(columns, axis=0) + 1e-300
+        self.unit = float(np.ptp(y) + 1e-12 * np.abs(y).max() + 1e-300)
+        self.spreads = np.ptp(columns, axis=0) + 1e-300
         self.centres = columns.mean(0)
         roots = np.sqrt(weights / np.median(weights))[:, None]
         self.design = roots * np.column_stack(
@@ -115,7 +116,7 @@ class Mixed:
     def solve(self, variances: Floats, lam: float) -> Solved:
         """`variances` may be a whole covariance matrix."""
         precision = np.diag(1 / variances) if variances.ndim == 1 else np.linalg.inv(variances)
-        covariances = np.linalg.inv(self.own + precision)
+        covariances = np.asarray(np.linalg.inv(self.own + precision), float)
         reduced, size = covariances @ self.shared, len(self.total)
         system = self.total - self.shared.reshape(-1, size).T @ reduced.reshape(-1, size)
         system += lam * self.penalty + np.diag(np.append(np.ones(size - 1) / _VAGUE, 0))
@@ -128,7 +129,7 @@ class Mixed:
 
     def likeliest(self) -> tuple[Floats, float]:
         """By MacKay's rule: a variance is its coefficients' sum of squares over their df."""
-        variances, lam, before = 10 / np.arange(1.0, self.count + 1) ** 2, 1e-5, np.inf
+        variances, lam, before = 10 / np.arange(1.0, self.count + 1) ** 2, 1e-5, np.full(1, np.inf)
         penalty = self.penalty[:-1, :-1]
         for _ in range(_MOST_STEPS):
             found = self.solve(variances, lam)
@@ -136,7 +137,7 @@ class Mixed:
             variances = np.clip(squares / np.maximum(found.df, 1e-9), 1e-6, _VAGUE)
             lost = lam * np.trace(np.linalg.solve(found.system[:-1, :-1], penalty))
             df = max(self.splines - lost - (1 if self.bases.periodic else 2), 1e-3)
-            roughness = max(found.mean @ penalty @ found.mean / found.noise, 1e-30)
+            roughness = max(float(found.mean @ penalty @ found.mean) / found.noise, 1e-30)
             lam = float(np.clip(df / roughness, 1e-14, self.n / 100))
             each = np.append(found.df / len(found.waves), df / 10)
             if np.abs(each - before).max() < _SETTLED / 10:
@@ -185,9 +186,10 @@ class Spread:
         """The covariance of a subject's waves. Unlike their variances, it lets the spread vary."""
         solved = self.solved
         moments = solved.waves.T @ solved.waves + solved.noise * solved.covariances.sum(0)
+        moments += np.diag(moments.diagonal()) / _VAGUE
         return np.asarray(moments / (len(solved.waves) - 1))
 
     def of_a_subject(self, x: Floats) -> Floats:
-        """The variance of a new subject's curve about the mean."""
+        """The standard deviation of a new subject's curve about the mean."""
         waves = self.mixed.bases.subject(x, self.mixed.count)
-        return np.asarray((waves @ self._moments * waves).sum(1) * self.mixed.unit**2)
+        return np.asarray(np.sqrt((waves @ self._moments * waves).sum(1)) * self.mixed.unit)

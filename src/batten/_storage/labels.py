@@ -128,5 +128,5 @@ def read_index(entry: Any, length: int, store: Store) -> Any:
             values = values.tz_localize("UTC")
             with suppress(LookupError):  # A machine that lacks the zone has the same moments.
                 values = values.tz_convert(level["zone"])
-        levels.append(values)
+        levels.append(pd.Index(values))  # It checks the name, as it will when answers are given.
     return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
