@@ -84,7 +84,9 @@ def test_periodic_curves_match_the_oracle(design, order, rng):
 def test_any_profile_of_stiffness_matches_the_oracle(design, order, period, rng, monkeypatch):
     x, y, weights = hard_design(design, rng, 26)
     stiffness = 10 ** rng.uniform(-5, 5, 26)
-    monkeypatch.setattr("batten._revisions.stiffness._learn", lambda *_: (stiffness, np.zeros(1)))
+    monkeypatch.setattr(
+        "batten._revisions.stiffness._learn", lambda *_: (stiffness, *np.zeros((2, 1)))
+    )
     fit = batten.spline(
         x, y, order=order, weights=weights, df=order + 4, period=period, adaptive=True
     )

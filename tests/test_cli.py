@@ -39,7 +39,7 @@ def test_the_main_job(run, data, tmp_path):
         tmp_path / "p.png",
     )
     assert table.table.columns == ["Time", "Noisy", "fit", "se", "d1", "d1_se", "d2", "d2_se"]
-    assert "df = 36.86" in table.err
+    assert "Adaptive quintic" in table.err
     assert (
         rms(table.table["d2"].to_numpy() - np.loadtxt(data / "Pezzack.txt", skiprows=6)[:, 3]) < 4.4
     )
@@ -80,7 +80,10 @@ def test_all_stations_and_their_warmest_day(run, data):
 
 
 def test_a_smoother_rival_is_mentioned(run, data):
-    assert "smoother scale: --df" in run("smooth", data / "co2_mm_mlo.txt", "-x", 3, "-y", 5).err
+    assert (
+        "smoother scale: --df"
+        in run("smooth", data / "co2_mm_mlo.txt", "-x", 3, "-y", 5, "--plain").err
+    )
 
 
 @pytest.mark.parametrize(
@@ -117,6 +120,7 @@ def test_options_give_the_librarys_result_at_full_precision(run, path, xy, flags
         "simultaneous",
         "--draws",
         1,
+        "--plain",
         *flags.split(),
     ).table
     expected = [
@@ -132,7 +136,7 @@ def test_options_give_the_librarys_result_at_full_precision(run, path, xy, flags
 def test_groups_and_several_columns(run, path, xy, tmp_path):
     x, y = xy
     command = ["smooth", path, "-x", "t", "-y", "a", "-y", "b", "--by", "id"]
-    odd = batten.spline(x[1::2], y[1::2] ** 2)
+    odd = batten.smooth(x[1::2], y[1::2] ** 2)
     rows = run(*command, "--plot", tmp_path / "many.svg").table
     assert rows.columns == ["id", "t", "a", "a_fit", "a_se", "b", "b_fit", "b_se"]
     assert_allclose(rows["b_fit"][1::2], odd.fitted, atol=1e-8)
@@ -143,7 +147,7 @@ def test_groups_and_several_columns(run, path, xy, tmp_path):
     assert_allclose(grid["b_fit"][5:], odd(np.linspace(x[1], 1, 5)), atol=1e-8)
     assert run(*command, "--shared", "--summary").table["lam"].n_unique() == 1
     assert run(*command[:6], "--roots", 0).table["t"].to_list() == pytest.approx(
-        list(batten.spline(x, y).roots())
+        list(batten.smooth(x, y).roots())
     )
 
 
@@ -221,7 +225,7 @@ def test_output_is_whole_or_nothing_and_never_the_input(run, path, tmp_path, mon
         ("-x t -y a --df 3 --lam 1", "--lam and --df each set the smoothness"),
         ("-x t -y a --cutoff-period -1", "--cutoff-period must be positive"),
         ("-x t -y a --criterion best", "--criterion must be one of"),
-        ("-x t -y a --phi 0.5", "Pass --noise ar1"),
+        ("-x t -y a --plain --phi 0.5", "Pass --noise ar1"),
         ("-x t -y a --grid 1000000000", "10000000"),
         ("-x t -y a --plot picture.doc", "what kind of picture"),
         ("-x t -y a -o nowhere/out.csv", "there is no folder"),
@@ -241,13 +245,13 @@ def test_standard_input(path, xy):
         capture_output=True,
         check=True,
     )
-    assert_array_equal(pl.read_csv(io.BytesIO(done.stdout))["fit"], batten.spline(*xy).fitted)
+    assert_array_equal(pl.read_csv(io.BytesIO(done.stdout))["fit"], batten.smooth(*xy).fitted)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize("how", ["closed pipe", "Ctrl-C"])
 def test_interruptions_end_quietly(path, how):
-    command = [*BATTEN, "smooth", path, "-x", "t", "-y", "a", "--grid", "200000"]
+    command = [*BATTEN, "smooth", path, "-x", "t", "-y", "a", "--grid", "200000", "--plain"]
     with subprocess.Popen(
         command,
         stdout=subprocess.PIPE,

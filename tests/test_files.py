@@ -71,7 +71,7 @@ SAME = {
 def test_every_form_gives_the_clean_result(smooth, form):
     table = smooth(SAME[form]).table
     assert table.columns == [*EXPECTED, "fit", "se"]
-    assert_array_equal(table[:, :3].to_numpy().T, [X, Y, batten.spline(X, Y).fitted])
+    assert_array_equal(table[:, :3].to_numpy().T, [X, Y, batten.smooth(X, Y).fitted])
 
 
 @pytest.mark.parametrize("delimiter", [",", " ", "\t"])
@@ -95,7 +95,7 @@ def test_names_with_spaces_or_of_digits(smooth):
 def test_missing_values_are_counted_and_keep_their_rows(smooth, mark, row):
     done = smooth(text().replace(f",{Y[row]}\n", f",{mark}\n"), "--na", "-99.99")
     assert_allclose(
-        done.table["fit"], batten.spline(X, np.where(np.arange(12) == row, np.nan, Y)).fitted
+        done.table["fit"], batten.smooth(X, np.where(np.arange(12) == row, np.nan, Y)).fitted
     )
     assert "1 of 12 rows" in done.err
 
@@ -165,7 +165,7 @@ def dated(form, days=DAYS):
 def test_dates_stay_dates_and_slopes_are_per_day(smooth, form):
     table = smooth(dated(form), "--derivative", 1).table
     assert [when[:10] for when in table["when"]] == [f"{day:%F}" for day in DAYS]
-    assert_allclose(table["d1"], batten.spline(9 * np.arange(12), Y)(None, 1))
+    assert_allclose(table["d1"], batten.smooth(9 * np.arange(12), Y)(None, 1))
 
 
 def test_day_and_month_that_could_swap_need_the_option(smooth):
@@ -201,7 +201,7 @@ def test_parquet_and_workbooks(smooth, tmp_path, kind):
     frame.write_parquet(path) if kind == "parquet" else frame.write_excel(path, position="C4")
     table = smooth(path.read_bytes()).table
     assert table["when"][0] == "2024-01-03"
-    assert_array_equal(table["fit"], batten.spline(9 * np.arange(12), Y).fitted)
+    assert_array_equal(table["fit"], batten.smooth(9 * np.arange(12), Y).fitted)
 
 
 @pytest.mark.parametrize(

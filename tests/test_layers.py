@@ -14,6 +14,7 @@ LAYERS = [
     {"_search"},
     {"_fitting"},
     {"_revisions", "_storage"},
+    {"_choice"},
     {"_results"},
     {"_models"},
     {"theory"},

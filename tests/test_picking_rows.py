@@ -124,7 +124,7 @@ def test_flags_map_to_weights(smooth, xy):
     flags = np.arange(60) % 4
     names = np.array(["good", "fair", "snow", "cloud"])[flags]
     content = pl.DataFrame({"x": xy[0], "y": xy[1], "q": flags / 1, "name": names}).write_csv()
-    expected = batten.spline(*xy, weights=np.array([1, 0.5, 0, 0])[flags]).fitted
+    expected = batten.smooth(*xy, weights=np.array([1, 0.5, 0, 0])[flags]).fitted
     for column, mapping in ("q", "0=1,1=.5,*=0"), ("name", "good=1, fair=.5,snow=0,cloud=0"):
         done = smooth(content, "-x", "x", "-y", "y", "--weights", column, "--weight-map", mapping)
         assert_array_equal(done.table["fit"], expected)

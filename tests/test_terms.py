@@ -375,6 +375,42 @@ def test_terms_survive_a_pickle_and_a_file(mixture, tmp_path):
         )
 
 
+def test_bands_are_honest_about_a_part_of_the_cycle_that_is_never_seen(rng):
+    x = (weeks := np.arange(624) / 52)[(weeks + 0.2) % 1 < 0.5]
+    fit = batten.spline(x, cycle(x, 1)[:, None] + 0.2 * rng.standard_normal((len(x), 20)), season=1)
+    assert covers(fit.trend.interval(6.0), 0) > 0.9
+    assert covers(fit.interval(6.55), cycle(6.55, 1)) > 0.9
+    assert "of the cycle has no rows" in fit[0].remarks[0]
+    assert rms(fit.fitted - cycle(x, 1)[:, None]) < 0.05
+
+
+@pytest.mark.parametrize("season", [168, [24, 168]])
+def test_the_trend_does_not_take_a_square_wave(rng, season):
+    x = np.arange(672.0)
+    open_hours, trend = (x % 24 >= 8) & (x % 24 < 18) & (x // 24 % 7 < 5), np.sin(x / 150) + x / 500
+    fit = batten.spline(x, trend + open_hours + 0.05 * rng.standard_normal(672), season=season)
+    assert rms(fit.trend() - trend - open_hours.mean()) < 0.015
+
+
+def test_a_season_is_found_in_under_two_cycles(rng):
+    x = np.arange(160) / 100
+    y = (np.sin(2 * np.pi * x) + x / 2)[:, None] + 0.2 * rng.standard_normal((160, 20))
+    assert np.abs(batten.spline(x, y, season=1).seasonal(0.25) - 1).max() < 0.25
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.001])
+def test_a_growing_season_with_little_noise_keeps_its_band(rng, noise):
+    truth = np.sin(MONTHS / 36) + np.sin(np.pi * MONTHS / 6) * (1 + MONTHS / 120)
+    fit = batten.spline(MONTHS, truth + noise * rng.standard_normal(240), season=12)
+    assert covers(fit.interval(), truth) > 0.9
+    assert rms(fit.fitted - truth) < 0.01
+
+
+def test_a_short_record_of_dates_is_refused_in_its_own_terms():
+    with pytest.raises(batten.InputError, match=r"period of 365\.25 days.*spans 397 days"):
+        batten.spline(pd.date_range("2000", periods=14, freq="MS"), MONTHS[:14], season="year")
+
+
 Z = np.cos(MONTHS**2)
 
 

@@ -38,7 +38,7 @@ TERMS = [
 
 def in_python(table):
     covariates = table[["rain", "site", "shift"]].astype({"shift": "category"})
-    return batten.spline(
+    return batten.smooth(
         table.date, table.y, season="year", covariates=covariates, jumps="2015-03-01"
     )
 
@@ -98,7 +98,7 @@ def test_the_command_fits_the_mean_of_subjects(run, data):
     found = run(
         "smooth", data / "growth.csv", "--by", "sex", "--subject", "child", "--at", 13
     ).table
-    fit = batten.spline(
+    fit = batten.smooth(
         "age", "height", data=pd.read_csv(data / "growth.csv"), by="sex", subject="child"
     )
     assert gap(found["se"], fit.se(13.0).to_numpy()) < 1e-9
@@ -117,7 +117,7 @@ def test_xarray_gives_the_parts_and_maps_of_coefficients(table, rng, chunks):
         with pytest.warns(batten.SeriesWarning):
             found = batten.xarray.smooth(array, "time", covariates=covariates, **options)
     own = covariates | {"warmth": warmth[:, 1].to_numpy(), "site": table.site}
-    fit = batten.spline(
+    fit = batten.smooth(
         DATES, array[:, 1].to_numpy(), covariates=own, season="year", jumps="2015-03-01"
     )
     for name, values in {
@@ -137,7 +137,7 @@ def test_xarray_takes_the_mean_over_a_dimension_of_subjects(rng):
     found = batten.xarray.smooth(
         xr.DataArray(y, {"x": x}, ("group", "child", "x")), "x", subject="child", se=True
     )
-    fit = batten.spline(np.tile(x, 15), y[1].ravel(), subject=np.arange(15).repeat(12))
+    fit = batten.smooth(np.tile(x, 15), y[1].ravel(), subject=np.arange(15).repeat(12))
     assert found.fit.dims == ("group", "x")
     assert gap(found.se[1], fit.se(x)) < 1e-9
 

@@ -111,7 +111,7 @@ def zarr_cube(path, rows):
 def test_memory_does_not_grow_with_a_zarr_cube(tmp_path):
     peaks = []
     for i, rows in enumerate([20, 40, 400]):
-        result = smooth(zarr_cube(tmp_path / f"in{i}", rows), "t")
+        result = smooth(zarr_cube(tmp_path / f"in{i}", rows), "t", model="spline")
         tracemalloc.start()
         with dask.config.set(scheduler="synchronous"):
             result.to_zarr(tmp_path / f"out{i}", consolidated=False)

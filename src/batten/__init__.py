@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from batten import theory as theory
     from batten._errors import InputError as InputError
     from batten._errors import SeriesWarning as SeriesWarning
+    from batten._models.automatic import smooth as smooth
     from batten._models.curves import pspline as pspline
     from batten._models.curves import spline as spline
     from batten._models.loading import load as load
@@ -39,6 +40,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `import batten` and `batten --help` do not wait for Numba.
 _HOMES = {
     "_errors": ["InputError", "SeriesWarning"],
+    "_models.automatic": ["smooth"],
     "_models.curves": ["spline", "pspline"],
     "_models.loading": ["load"],
     "_models.ridge": ["ridge"],

@@ -30,10 +30,18 @@ def as_flags(names: Collection[str]) -> Iterator[None]:
         _flags.reset(token)
 
 
+def in_command() -> bool:
+    return bool(_flags.get())
+
+
 def option(name: str, value: object = None) -> str:
     """An option, perhaps with its value, as the user would type it."""
     shown = f"{value:g}" if isinstance(value, float) else None
     if name not in _flags.get():
+        if name == "season" and value == "none":
+            return "season=None"
         return name if value is None else f"{name}={shown or repr(value)}"
     flag = "--" + name.replace("_", "-")
+    if value is False:
+        return "--no-" + flag[2:]
     return flag if value is None or value is True else f"{flag} {shown or value}"

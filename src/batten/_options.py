@@ -4,7 +4,7 @@ It loads no numerics, so that `batten --help` stays quick.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, Any, Literal, TypedDict
 
@@ -194,6 +194,24 @@ class SplineOptions(CommonOptions, total=False):
     ]
 
 
+class SmoothOptions(SplineOptions, total=False):
+    derivative: Annotated[
+        int,
+        Option(
+            "The highest derivative that you will ask for. The order is then at least one more.",
+            "whole",
+            default=0,
+            limits=(0, MAX_ORDER - 1),
+        ),
+    ]
+
+
+# The options that `smooth` chooses unless they are given. There, their default is "auto".
+AUTOMATIC = ("order", "adaptive", "noise", "varying_noise", "outliers", "season")
+# Those that each set the smoothness.
+SMOOTHNESS = ("criterion", "lam", "df", "cutoff_period")
+
+
 class PSplineOptions(SplineOptions, total=False):
     segments: Annotated[
         int | None,
@@ -219,4 +237,6 @@ class PSplineOptions(SplineOptions, total=False):
 @cache
 def declared(options: type) -> dict[str, Option]:
     """Those of one of the classes above, by name."""
-    return {name: hint.__metadata__[0] for name, hint in options.__annotations__.items()}
+    known = {name: hint.__metadata__[0] for name, hint in options.__annotations__.items()}
+    chosen = AUTOMATIC if options is SmoothOptions else ()
+    return known | {name: replace(known[name], default="auto") for name in chosen}

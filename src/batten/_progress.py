@@ -1,20 +1,31 @@
-"""A progress bar for work that turns out to be long, where someone is watching."""
+"""Word of work that turns out to be long, where someone is watching."""
 
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 PATIENCE = 1.0  # seconds
 
 
+def _is_watched() -> bool:
+    return (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
+
+
+@cache
+def say_compiling() -> None:
+    """Once in a process."""
+    if _is_watched():
+        print("batten is compiling for this machine, which it does only once.", file=sys.stderr)
+
+
 @contextmanager
 def progress(total: int, unit: str) -> Iterator[Callable[[int], None]]:
     """Gives a function that any thread may call with how much more is done."""
-    watched = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
-    watched = watched and threading.current_thread() is threading.main_thread()
+    watched = _is_watched() and threading.current_thread() is threading.main_thread()
     due, lock, done = time.monotonic() + PATIENCE, threading.Lock(), 0
     bar: Any = None
 

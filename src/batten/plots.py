@@ -103,7 +103,7 @@ def _draw_curve(fit: "Curve", derivative: int, ax: Any, level: float, simultaneo
     count = int(min(max(500, 10 * df, 2 * (len(fit.knots) - len(ordered))), 20_000))
     # Points of the data too, so that a cluster gets its share of the resolution.
     grid = np.union1d(fit.grid(count), ordered[:: max(len(ordered) // count, 1)])
-    grid = np.union1d(grid, fit._frame.axis.from_numbers(fit._pieces.corners))
+    grid = np.union1d(grid, fit._frame.axis.from_numbers(fit._random.pieces.corners))
     if derivative == 0 and (dots := fit._dots()):
         _draw_points(ax, x, *dots)
     if derivative < fit.order:
@@ -194,7 +194,7 @@ def criterion(selection: "Selection", chosen_df: float, ax: Any = None) -> Any:
 
 
 def diagnostics(fit: "Fit") -> Any:
-    columns = fit._extra_columns(None)
+    columns = fit._extra_columns(None, chosen_too=True)
     labels = {"local_period": "local cutoff period", "noise": "noise"}
     profiles = {label: columns[name] for name, label in labels.items() if name in columns}
     panels = [["curve", "spread"], ["memory", "choice"]]

@@ -1,6 +1,6 @@
-"""The three models as scikit-learn regressors. Needs the `sklearn` extra.
+"""The models as scikit-learn regressors. Needs the `sklearn` extra.
 
-Parameters mean what they do in `batten.spline`, `batten.pspline` and `batten.ridge`. The fitted
+Parameters mean what they do in `batten.smooth`, `spline`, `pspline` and `ridge`. The fitted
 result, with its bands and derivatives, is `fit_`.
 """
 
@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from batten._errors import InputError
 from batten._inputs.axis import read_axis
 from batten._inputs.numbers import library_of
+from batten._models.automatic import smooth
 from batten._models.curves import pspline, spline
 from batten._models.ridge import ridge
-from batten._options import PSplineOptions, RidgeOptions, SplineOptions, declared
+from batten._options import PSplineOptions, RidgeOptions, SmoothOptions, SplineOptions, declared
 
 _TIMES = datetime.date, datetime.timedelta
 
@@ -135,6 +136,10 @@ def _times_or_integers(X: Any) -> Any:
         column = table if len(table.shape) == 1 else table[:, 0]
     first = np.asarray(getattr(column, "iloc", column)[:1])
     return column if first.dtype.kind in "iumM" or isinstance(first.flat[0], _TIMES) else None
+
+
+class SmoothRegressor(_CurveRegressor, options=SmoothOptions):
+    _model = smooth
 
 
 class SplineRegressor(_CurveRegressor, options=SplineOptions, positional=("order",)):

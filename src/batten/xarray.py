@@ -16,12 +16,17 @@ from batten._fitting import faults
 from batten._fitting.run import fit_all
 from batten._inputs.covariates import named_columns
 from batten._inputs.numbers import one_of, whole_number
+from batten._models.automatic import choose
 from batten._models.curves import prepare
 from batten._models.derivatives import degree_for, order_for
-from batten._options import PSplineOptions, SplineOptions
+from batten._options import MAX_ORDER, SMOOTHNESS, PSplineOptions, SmoothOptions, SplineOptions
 from batten._results.fit import Fit
 
-_MODELS: dict[str, type] = {"spline": SplineOptions, "pspline": PSplineOptions}
+_MODELS: dict[str, type] = {
+    "smooth": SmoothOptions,
+    "spline": SplineOptions,
+    "pspline": PSplineOptions,
+}
 _ONTO, _WEIGHTS = "__batten_onto__", "__batten_weights__"
 _IN_UNITS_OF_Y = {"se", "sigma", "noise", "trend", "seasonal", "fitted", "jump"}
 _PACKING = {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"}
@@ -37,7 +42,7 @@ def smooth(
     derivative: int = 0,
     se: bool = False,
     weights: xr.DataArray | None = None,
-    model: Literal["spline", "pspline"] = "spline",
+    model: Literal["smooth", "spline", "pspline"] | None = None,
     **options: Any,
 ) -> xr.Dataset:
     """Fit every series along `dim`.
@@ -48,7 +53,9 @@ def smooth(
             least one more, unless it is passed.
         se: Also give standard errors, as `se`, `d1_se`, ...
         weights: Inverse variances, on any of the array's dimensions.
-        options: Those of `batten.spline` or `batten.pspline`. `covariates` may be DataArrays on any
+        model: The function that fits each series. It is "smooth" unless a criterion, lam, df or
+            cutoff period is given, and then "spline".
+        options: Those of that function. `covariates` may be DataArrays on any
             of the array's dimensions, or names of its coordinates. `subject` may name a coordinate
             along `dim`, or another dimension, over which the mean is then taken.
 
@@ -89,9 +96,14 @@ def smooth(
             "Along a named dimension, axis=, by=, data= and a lam for each series do not apply. "
             "Drop them."
         )
-    order = options.setdefault("order", order_for(whole_number("derivative", derivative, 0, 11)))
+    given = any(options.get(name) is not None for name in SMOOTHNESS)
+    model = model or ("spline" if given else "smooth")
+    if whole_number("derivative", derivative, 0, 11) < MAX_ORDER and model == "smooth":
+        options["derivative"] = derivative
+    else:
+        options.setdefault("order", order_for(derivative))
     if model == "pspline":
-        options.setdefault("degree", degree_for(whole_number("order", order, 1)))
+        options.setdefault("degree", degree_for(whole_number("order", options["order"], 1)))
     if lazy:
         options["workers"] = 1
     job = _Job(
@@ -164,12 +176,15 @@ class _Job:
                 else np.tile(own, self.subjects)
                 for name, own in given["covariates"].items()
             }
-        request, frame = prepare(_MODELS[self.model], x, y, given)
-        posterior = fit_all(request)
+        if self.model == "smooth":
+            posterior, frame, workers = choose(x, y, given)
+        else:
+            request, frame = prepare(_MODELS[self.model], x, y, given)
+            posterior, workers = fit_all(request), request.workers
         # A chunk may well be all ocean, which is no reason to stop.
         if self.warn:
             faults.report(posterior, frame)
-        fit, outputs = Fit(posterior, frame, request.workers), {}
+        fit, outputs = Fit(posterior, frame, workers), {}
         for k in range(self.derivative + 1):
             outputs[f"d{k}" if k else "fit"] = (
                 fit(self.onto, k)

@@ -41,6 +41,9 @@ EXAMPLES = {
         kinks=0.8,
     ),
     "subjects": lambda: batten.spline(X, Y + np.arange(24) % 4, subject=np.arange(24) % 4),
+    "chosen": lambda: batten.smooth(
+        X, np.c_[X**2 + Y / 99, Y / 5 + (X > 0.5), Y + 9 * (X[9] == X)]
+    ),
     "long": long_table,
     "ridge": lambda: batten.ridge(pd.DataFrame(np.vander(X, 4)), Y, np.diff(np.eye(4)).T, False),
 }

@@ -62,6 +62,7 @@ class CurvePrior(Prior):
 class SplinePrior(CurvePrior, kind="spline"):
     stiffness: Floats | None = per_row(None, fill=1.0)  # multiplies lam on the gap after the row
     likeliest: Floats | None = per_series(None)  # the log lam of that profile; NaN if it is flat
+    cost: Floats | None = per_series(None)  # the nats of evidence that it took to learn
 
     def __str__(self) -> str:
         name = f"{_NAMES.get(self.order, f'Degree-{2 * self.order - 1}')} smoothing spline"

@@ -7,7 +7,7 @@ import numpy as np
 
 from batten._errors import InputError, SeriesWarning, option
 from batten._fitting.curve_priors import curve_prior
-from batten._fitting.posterior import Posterior
+from batten._fitting.patchwork import Patchwork, Solved
 from batten._fitting.problem import BAD_SUBJECTS, BAD_TERMS
 from batten._fitting.selectors import DF_OUT_OF_RANGE, NO_LAM, ByDf
 from batten._fitting.term_faults import about_subjects, about_terms
@@ -18,8 +18,11 @@ from batten._kernels.knots import GREATEST_Y
 from batten._kernels.records import BAD_VALUE
 
 
-def reason(posterior: Posterior, frame: Frame, s: int) -> str:
+def reason(solved: Solved, frame: Frame, s: int) -> str:
     """Why series s has no fit. Places count from the series' start."""
+    if isinstance(solved, Patchwork):
+        return reason(solved.take(np.array([s])), frame, 0)
+    posterior = solved
     rows, fault, selector = posterior.rows.one(s), posterior.fault[s], posterior.selector
     if fault == BAD_VALUE:
         return _bad_value(rows)
@@ -63,12 +66,12 @@ def _bad_value(rows: Rows) -> str:
     return "The range of x is too large or too small for float64. Rescale it."
 
 
-def failures(posterior: Posterior, frame: Frame) -> dict[Hashable, str]:
+def failures(posterior: Solved, frame: Frame) -> dict[Hashable, str]:
     failed = np.flatnonzero(posterior.fault).tolist()
     return {frame.layout.label(s): reason(posterior, frame, s) for s in failed}
 
 
-def report(posterior: Posterior, frame: Frame) -> None:
+def report(posterior: Solved, frame: Frame, stacklevel: int = 4) -> None:
     """Raise if no series could be fitted, and warn once if only some could."""
     failed, count = np.count_nonzero(posterior.fault), len(posterior.fault)
     if not failed:
@@ -84,4 +87,4 @@ def report(posterior: Posterior, frame: Frame) -> None:
         f"{failed:,} of {count:,} series could not be fitted, and are NaN; fit.failures lists "
         f"them. {why}"
     )
-    warnings.warn(message, SeriesWarning, stacklevel=4)
+    warnings.warn(message, SeriesWarning, stacklevel=stacklevel)

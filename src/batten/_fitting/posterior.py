@@ -13,11 +13,14 @@ from batten._forking import cached_property
 from batten._inputs.points import Points
 from batten._inputs.rows import Rows
 from batten._parts import Part, per_row, per_series, take
+from batten._search.minimum import Minimum, minimise
 from batten._search.most_noise import smoothest_allowed
+from batten._search.objective import Objective
 from batten._smoothers.joint_fit import JointFit
 from batten._smoothers.partial_spline import PartialSpline
 from batten._smoothers.smoother import Curves, Smoother
 from batten._types import Floats, Integers
+from batten.criteria import REML
 
 # A fit's residuals tell the noise if it leaves them this share of the df that it could.
 _ENOUGH_RESIDUALS = 0.5
@@ -70,6 +73,11 @@ class Posterior(Part, kind="posterior"):
             log_lam = smoother.within_limits(log_lam)
         problem = self.problem.less(self.offsets)
         return solve_at(problem, self.selector, Choice(log_lam, fault=self.fault), problem.smoother)
+
+    @cached_property
+    def likeliest(self) -> Minimum:
+        """Of REML's score, whatever chose this lam."""
+        return minimise(Objective(self.problem.smoother, REML()))
 
     @property
     def n(self) -> Integers:

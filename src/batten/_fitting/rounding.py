@@ -37,6 +37,13 @@ def least_sigma(problem: Problem) -> Floats:
     return np.asarray(least * np.sqrt(variance))
 
 
+def least_table_variance(problem: Problem) -> Floats:
+    """In the knots' units. Errors are shared along a run, so to a slow curve they are greater."""
+    rounding, knots = find_rounding(problem.trusted), problem.independent_knots
+    variance = (rounding.noise / knots.units["y"]) ** 2 * rounding.run
+    return np.asarray(variance * knots.tallies["total_weight"] / knots.tallies["n"])
+
+
 def find_rounding(rows: Rows) -> Rounding:
     y = rows.y
     if rows.order is None and not (y[1:] == y[:-1]).any():

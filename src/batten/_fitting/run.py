@@ -12,9 +12,11 @@ from batten._fitting.problem import Problem
 from batten._fitting.segments import Segments
 from batten._fitting.selectors import ByCriterion, ByLam, Selector
 from batten._fitting.settle import Revision, settle
+from batten._inputs.rows import Rows
 from batten._parts import concatenate, take
 from batten._progress import progress
 from batten._smoothers.shared_design import Batch, SharedDesign
+from batten._types import Integers
 from batten.criteria import NAMED, Auto, Criterion
 
 # Small enough to stay in cache and to answer Ctrl-C, large enough to hide Python's overhead.
@@ -52,7 +54,7 @@ def _fit_in_blocks(request: Request) -> Posterior:
     """Blocks depend on the data alone, so that the number of threads cannot change a result."""
     problem, rows = request.problem, request.problem.rows
     if rows.count == 1 or not isinstance(problem.prior, CurvePrior):
-        return _fit_block(request, None)
+        return fit_block(request)
     plain = not (
         request.revisions or request.segments or problem.noise.correlation or problem.terms
     )
@@ -60,23 +62,28 @@ def _fit_in_blocks(request: Request) -> Posterior:
     size = _BLOCK_ROWS * (4 if design else 1)
     if not problem.is_spline_alone:  # Each series is a job of its own anyway.
         size = 1
-    cost = np.cumsum(np.maximum(np.diff(rows.starts), _SHORTEST))
-    edges = np.r_[0, np.flatnonzero(np.diff((cost - 1) // size)) + 1, rows.count]
+    edges = block_edges(rows, size)
     if request.selector.pools or len(edges) == 2:
-        return _fit_block(request, design)
+        return fit_block(request, design)
 
     def block(i: int) -> Posterior:
         series = slice(edges[i], edges[i + 1])
         selector = take(request.selector, rows, series)
         own = replace(request, problem=problem.take(series), selector=selector)
-        return _fit_block(own, design).take(slice(None))  # Without its working memory.
+        return fit_block(own, design).take(slice(None))  # Without its working memory.
 
     with progress(rows.count, "series") as advance:
         parts = _threads.each(block, len(edges) - 1, lambda i: advance(edges[i + 1] - edges[i]))
     return concatenate(parts, [part.rows for part in parts], rows)
 
 
-def _fit_block(request: Request, design: SharedDesign | None) -> Posterior:
+def block_edges(rows: Rows, size: int) -> Integers:
+    """The first series of each block of about this many rows, and the end."""
+    cost = np.cumsum(np.maximum(np.diff(rows.starts), _SHORTEST))
+    return np.concatenate([[0], np.flatnonzero(np.diff((cost - 1) // size)) + 1, [rows.count]])
+
+
+def fit_block(request: Request, design: SharedDesign | None = None) -> Posterior:
     problem, selector, segments = request.problem, request.selector, request.segments
     if not (request.revisions or segments):
         complete = design is not None and np.isfinite(problem.rows.y).all()

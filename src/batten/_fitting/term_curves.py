@@ -141,6 +141,8 @@ class TermCurves:
             if self.parts.trend:
                 sizes = self.coefficients[s, len(terms.indicators) :]
                 summands[s] += [Summand(own), Summand(Steps(terms.jumps, terms.kinks, sizes))]
+            if not self.parts.trend:  # A series with no season has one of 0.
+                summands[s].append(Summand(Levels(np.empty(0), np.empty(0))))
             if self.parts.covariates is not None:
                 coefficients = self.coefficients[s, : len(terms.indicators)]
                 summands[s].append(Summand(Levels(self._covariates(s), coefficients)))
@@ -198,7 +200,9 @@ class TermCurves:
         posterior, question = self.posterior, self._question(s, x, derivative)
         mean = self.pieces.part(s).at(x, derivative)
         if (fit := posterior.fits[s]) is None:
-            errors = posterior.curves.draw(s, x, derivative, sigma, count, rng) - mean
+            errors = (
+                posterior.curves.draw(s, x, derivative, sigma, count, rng) - mean
+            ) * self.parts.trend
         else:
             errors = sigma * fit.draw_errors(question, count, rng)
         if self.between is None:

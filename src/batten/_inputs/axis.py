@@ -146,7 +146,7 @@ class Axis:
 
     def show_length(self, length: float) -> str:
         return f"{length:g}" + (
-            "" if self.kind == "numbers" else f" {self.time_unit}{'s' * (length != 1)}"
+            "" if self.kind == "numbers" else f" {self.time_unit}{'' if length == 1 else 's'}"
         )
 
 

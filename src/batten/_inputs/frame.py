@@ -19,6 +19,8 @@ class Frame:
     names: tuple[str, str]
     columns: tuple[Hashable, ...] | None = None  # the names of a regression's predictors
     covariates: tuple[Covariate, ...] = ()
+    # If `smooth` made the fit: the options that it chose, and "derivative" if that set the order.
+    automatic: tuple[str, ...] | None = None
 
     def select(self, key: Any, rows: Rows) -> tuple[Integers, "Frame"]:
         """The series that an index picks, and their frame."""

@@ -33,6 +33,16 @@ class Points(NamedTuple):
     def spread(self, per_series: NDArray[Any]) -> NDArray[Any]:
         return np.repeat(per_series, np.diff(self.starts))
 
+    def take(self, series: Integers | slice) -> tuple["Points", Integers | slice]:
+        """Those of some series, and where their answers go. A slice gives a view."""
+        firsts = self.starts[:-1][series]
+        lengths = self.starts[1:][series] - firsts
+        starts = np.append(0, np.cumsum(lengths))
+        picked: Integers | slice = slice(firsts[0], firsts[0] + starts[-1])
+        if not isinstance(series, slice):
+            picked = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+        return self._replace(x=self.x if self.shared else self.x[picked], starts=starts), picked
+
     def own(self, s: int) -> tuple[Floats, slice]:
         """The x of series s, and where its answers go."""
         part = slice(self.starts[s], self.starts[s + 1])

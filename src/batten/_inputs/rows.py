@@ -1,6 +1,6 @@
 """Observations of one or more series, flat, in the caller's order within each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -48,6 +48,20 @@ class Rows:
             return cls(x, False, y, weights, starts, None)
         series = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
         return cls(x, False, y, weights, starts, np.lexsort((x, series)) - starts[series])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """The series of several, which came from one."""
+        first, y = parts[0], np.concatenate([own.y for own in parts])
+        weights = (
+            None
+            if first.weights is None
+            else np.concatenate([np.asarray(own.weights) for own in parts])
+        )
+        if first.shares_x:
+            return cls.on(first.x, y, weights)
+        starts = np.cumsum(np.concatenate([[0], *(np.diff(own.starts) for own in parts)]))
+        return cls.apart(np.concatenate([own.x for own in parts]), y, weights, starts)
 
     def at(self, x: Floats) -> "Rows":
         """With other x, laid out as its own are."""
@@ -126,16 +140,11 @@ class Rows:
 
     def take(self, series: Integers | slice) -> tuple["Rows", Integers | slice]:
         """Some of the series, and where their rows were. A slice gives a view."""
-        firsts = self.starts[:-1][series]
-        lengths = self.starts[1:][series] - firsts
-        starts = np.append(0, np.cumsum(lengths))
-        picked: Integers | slice = slice(firsts[0], firsts[0] + starts[-1])
-        if not isinstance(series, slice):
-            picked = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+        points, picked = self.points.take(series)
         own_x = slice(None) if self.shares_x else picked
         weights = None if self.weights is None else self.weights[picked]
         order = None if self.order is None else self.order[own_x]
-        return Rows(self.x[own_x], self.shares_x, self.y[picked], weights, starts, order), picked
+        return Rows(points.x, self.shares_x, self.y[picked], weights, points.starts, order), picked
 
     def one(self, s: int) -> "Rows":
         return self.take(slice(s, s + 1))[0]

@@ -10,6 +10,8 @@ from typing import Any
 
 from numba.core.caching import FunctionCache
 
+from batten._progress import say_compiling
+
 
 def enable_cache(dispatcher: Any) -> None:
     with suppress(RuntimeError):  # There is no folder for it.
@@ -38,11 +40,14 @@ def _cache_class() -> Any:
             # The public method first loads the whole compiler, which doubles the time to a fit.
             load: Any = getattr(self, "_load_overload", super().load_overload)
             try:
-                return load(signature, context)
+                found = load(signature, context)
             except Exception:  # A damaged file can raise anything, and costs only a compilation.
+                found = None
                 with suppress(OSError):
                     self.flush()
-                return None
+            if found is None:
+                say_compiling()
+            return found
 
         def save_overload(self, signature: Any, result: Any) -> None:
             with suppress(Exception):  # So does a full disk, or a damaged file that must stay.

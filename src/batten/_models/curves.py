@@ -1,7 +1,6 @@
 """`spline` and `pspline`."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,14 +11,14 @@ from batten._fitting.curve_priors import SplinePrior
 from batten._fitting.problem import Problem
 from batten._fitting.run import Request, fit_all
 from batten._fitting.segments import Segments
-from batten._fitting.settle import Revision
 from batten._inputs.axis import Axis
 from batten._inputs.data import folded, read_beside, read_data
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import one_of, refuse
 from batten._models.settings import Settings, measure_lengths, read_selector, read_settings, takes
-from batten._options import MAX_SEGMENTS, PSplineOptions, SplineOptions, declared
+from batten._options import MAX_SEGMENTS, PSplineOptions, SplineOptions
 from batten._results.fit import Fit
+from batten._revisions.asked import configured
 
 
 @takes(SplineOptions)
@@ -54,6 +53,17 @@ def _fit(request: Request, frame: Frame) -> Fit:
 
 def prepare(options: type, x: Any, y: Any, given: Mapping[str, Any]) -> tuple[Request, Frame]:
     """`options` is the class that declares the model's options, and `given` the caller's."""
+    problem, settings, frame = read_request(options, x, y, given)
+    problem, revisions = configured(problem, settings, frame) if given else (problem, [])
+    selector = read_selector(settings, problem, frame.layout)
+    segments = _segments(settings, frame.axis) if options is PSplineOptions else None
+    return Request(problem, selector, revisions, segments, settings["workers"]), frame
+
+
+def read_request(
+    options: type, x: Any, y: Any, given: Mapping[str, Any]
+) -> tuple[Problem, Settings, Frame]:
+    """The plain spline's problem, and the settings with their columns and lengths as numbers."""
     settings = read_settings(options, given)
     rows, frame = read_data(
         x,
@@ -69,25 +79,8 @@ def prepare(options: type, x: Any, y: Any, given: Mapping[str, Any]) -> tuple[Re
         settings["covariates"], settings["subject"], frame = read_beside(*beside, y, rows, frame)
     measure_lengths(options, settings, given, frame.axis)
     period = settings["period"] or 0.0
-    problem = Problem(
-        folded(rows, period) if period else rows, SplinePrior(settings["order"], period)
-    )
-    revisions: list[Revision] = []
-    for name in _revisions_asked_for(options, settings) if given else ():
-        module = import_module(f"batten._revisions.{name}")
-        problem, own = module.configure(problem, settings, frame)
-        revisions += own
-    selector = read_selector(settings, problem, frame.layout)
-    segments = _segments(settings, frame.axis) if options is PSplineOptions else None
-    return Request(problem, selector, revisions, segments, settings["workers"]), frame
-
-
-def _revisions_asked_for(options: type, settings: Settings) -> dict[str, None]:
-    return {
-        own.revision: None
-        for name, own in declared(options).items()
-        if own.revision and settings[name] is not own.default
-    }
+    prior = SplinePrior(settings["order"], period)
+    return Problem(folded(rows, period) if period else rows, prior), settings, frame
 
 
 def _segments(settings: Settings, axis: Axis) -> Segments:

@@ -2,6 +2,7 @@
 
 import os
 
+from batten._fitting.patchwork import posteriors
 from batten._fitting.ridge_prior import RidgePrior
 from batten._results.fit import Fit
 from batten._results.ridge_fit import RidgeFit
@@ -21,5 +22,5 @@ def load(path: str | os.PathLike[str]) -> Fit | RidgeFit:
 
 def restored(state: State, name: str) -> Fit | RidgeFit:
     posterior, frame, workers = from_state(state, name)
-    kind = RidgeFit if isinstance(posterior.problem.prior, RidgePrior) else Fit
+    kind = RidgeFit if isinstance(posteriors(posterior)[0].problem.prior, RidgePrior) else Fit
     return kind(posterior, frame, workers)

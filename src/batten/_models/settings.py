@@ -16,13 +16,12 @@ from batten._fitting.selectors import ByCriterion, ByCutoff, ByDf, ByLam, Select
 from batten._inputs.axis import Axis
 from batten._inputs.layout import Layout
 from batten._inputs.numbers import as_numbers, number_in, one_of, refuse, whole_number
-from batten._options import MAX_SEASONS, Option, declared
+from batten._options import MAX_SEASONS, SMOOTHNESS, Option, declared
 from batten._types import Floats
 from batten.criteria import as_criterion
 
 Settings = dict[str, Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_SMOOTHNESS = ("criterion", "lam", "df", "cutoff_period")
 _HINTS = {
     "gamma": "Pass criterion=batten.RobustGCV(gamma), or for mgcv's, batten.ModifiedGCV(rho).",
     "robust": "To resist spikes, pass outliers=True.",
@@ -63,8 +62,8 @@ def read_settings(options: type, given: Mapping[str, Any]) -> Settings:
         if name not in known:
             hint = _HINTS.get(name, f"The options are {', '.join(known)}.")
             raise TypeError(f"There is no option {name!r}. {hint}")
-        if value is not known[name].default:
-            settings[name] = _checked(name, value, known[name])
+        unset = value is known[name].default or (value is None and name == "noise")
+        settings[name] = value if unset else _checked(name, value, known[name])
     return settings
 
 
@@ -95,6 +94,8 @@ def measure_lengths(
 
 def _read_periods(name: str, value: Any, axis: Axis) -> list[float]:
     """Ascending."""
+    if isinstance(value, str) and value == "none":
+        return []
     periods = sorted(axis.period(name, own) for own in (value if np.ndim(value) else [value]))
     if len(periods) > MAX_SEASONS:
         raise InputError(
@@ -119,7 +120,7 @@ def _refuse_repeats(name: str, values: list[float]) -> None:
 
 
 def read_selector(settings: Settings, problem: Problem, layout: Layout) -> Selector:
-    given = [name for name in _SMOOTHNESS if settings.get(name) is not None]
+    given = [name for name in SMOOTHNESS if settings.get(name) is not None]
     if len(given) > 1:
         names = " and ".join(map(option, given))
         raise InputError(f"{names} each set the smoothness. Pass only one of them.")

@@ -49,11 +49,14 @@ def simultaneous_multiple(level: float, curve: RandomCurve, derivative: int) -> 
         leaves = crossings * (1 + multiple**2 / freedom) ** (-freedom / 2)
         return float(starts_outside + leaves - (1 - level))
 
-    # The error's mean frequency, in units of the cutoff; detail is its length in the same units.
-    order, power, reach = curve.order, 2 * derivative, math.log(_WIDEST)
-    frequency = math.sqrt(_moment(power + 2, 2, order) / _moment(power, 2, order))
-    crossings = frequency * np.maximum(curve.detail - 1, 0) / _moment(0, 1, order)
-    multiples = np.full(len(crossings), np.nan)
+    def rate(order: int) -> float:
+        """The error's mean frequency, in units of the cutoff; detail is its length in those."""
+        power = 2 * derivative
+        frequency = math.sqrt(_moment(power + 2, 2, order) / _moment(power, 2, order))
+        return frequency / _moment(0, 1, order)
+
+    crossings = np.maximum(curve.detail - 1, 0) * list(map(rate, curve.orders.tolist()))
+    multiples, reach = np.full(len(crossings), np.nan), math.log(_WIDEST)
     for s, own in enumerate(zip(curve.freedom.tolist(), crossings.tolist(), strict=True)):
         if excess(-reach, *own) > 0 > excess(reach, *own):
             multiples[s] = math.exp(brentq(excess, -reach, reach, own))

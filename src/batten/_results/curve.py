@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from batten._errors import InputError
-from batten._fitting.posterior import Posterior
+from batten._errors import InputError, option
+from batten._fitting.patchwork import Solved
 from batten._forking import cached_property
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import number_in, whole_number
@@ -21,7 +21,7 @@ from batten._results.landmarks import find_landmarks
 from batten._results.peaks import Peak, checked_range, find_peak
 from batten._results.points import MAX_VALUES, finite_numbers, read_points
 from batten._results.random_curve import RandomCurve
-from batten._smoothers.shapes import Shape
+from batten._smoothers.shapes import Shape, Shapes
 from batten._types import Floats
 
 
@@ -40,9 +40,10 @@ class Curve(Framed, ABC):
         """Some of the series, by index or by label."""
 
     @property
-    def order(self) -> int:
-        """The penalised derivative."""
-        return self._random.order
+    def order(self) -> Any:
+        """The penalised derivative; or that of each series, if `smooth` has chosen several."""
+        orders = self._random.orders
+        return self._frame.layout.per_series(orders) if np.ptp(orders) else self._random.order
 
     @property
     def x(self) -> Any:
@@ -79,9 +80,9 @@ class Curve(Framed, ABC):
 
         Beyond the data it is a polynomial of degree order - 1.
         """
-        derivative = whole_number("derivative", derivative, 0)
+        derivative = self._sound(derivative)
         if isinstance(x, float) and self._is_plain and abs(x) < math.inf:
-            return self._pieces.at_one(x, derivative)
+            return self._pieces.part(0).at_one(x, derivative)
         return self._answer(x, lambda points: self._pieces(points, derivative))
 
     def se(self, x: Any = None, derivative: int = 0) -> Any:
@@ -147,13 +148,13 @@ class Curve(Framed, ABC):
 
         For many series, a dictionary of them by label.
         """
-        derivative = whole_number("derivative", derivative, 0)
+        derivative = self._sound(derivative)
         value = number_in("value", value, "()", -math.inf, math.inf)
         return self._landmarks(derivative, derivative, value, level)
 
     def extrema(self, derivative: int = 0, level: float = 0.95) -> Any:
         """The local maxima and minima of the curve, or of a derivative, laid out as `roots` are."""
-        derivative = whole_number("derivative", derivative, 0)
+        derivative = self._sound(derivative)
         return self._landmarks(derivative + 1, derivative, 0.0, level)
 
     def maximum(self, derivative: int = 0, level: float = 0.95, *, between: Any = None) -> Peak:
@@ -229,7 +230,7 @@ class Curve(Framed, ABC):
 
     @cached_property
     @within_workers
-    def _pieces(self) -> Shape:
+    def _pieces(self) -> Shapes:
         return self._random.pieces
 
     @cached_property
@@ -248,9 +249,21 @@ class Curve(Framed, ABC):
 
     def _uncertain(self, derivative: int) -> int:
         """A derivative that has a standard error."""
+        derivative, order = self._sound(derivative), self._random.order
+        if derivative >= order:
+            raise InputError(bands.needs_order(derivative, order))
+        return derivative
+
+    def _sound(self, derivative: int) -> int:
+        """Unless the caller chose the order, a derivative that it does not force to 0 at the ends."""
         derivative = whole_number("derivative", derivative, 0)
-        if derivative >= self.order:
-            raise InputError(bands.needs_order(derivative, self.order))
+        if {"order", "derivative"} & set(
+            self._frame.automatic or ()
+        ) and derivative >= self._random.order:
+            raise InputError(
+                f"The order was chosen for derivatives below {self._random.order}, and would force "
+                f"this one to 0 at both ends. Fit again with {option('derivative', derivative)}."
+            )
         return derivative
 
     def _one_series(self, what: str) -> Shape:
@@ -261,7 +274,7 @@ class Curve(Framed, ABC):
             )
         if self._random.failed[0]:
             raise InputError(f"This series has no fit. {self.failures[()]}")
-        return self._pieces
+        return self._pieces.part(0)
 
     def _each(self) -> Iterator[tuple[int, RandomCurve]]:
         """The series that have a fit."""
@@ -270,7 +283,7 @@ class Curve(Framed, ABC):
 
     @within_workers
     def _peak(self, derivative: int, sign: float, between: Any, level: float) -> Peak:
-        derivative = whole_number("derivative", derivative, 0)
+        derivative = self._sound(derivative)
         level = number_in("level", level, "()", 0, 1)
         frame, found = self._frame, np.full((4, self._posterior.rows.count), np.nan)
         ends = None if between is None else checked_range(finite_numbers(frame, "between", between))
@@ -300,7 +313,7 @@ class Derived(Curve):
     _curve: RandomCurve
 
     def __init__(
-        self, posterior: Posterior, frame: Frame, workers: int | None, curve: RandomCurve
+        self, posterior: Solved, frame: Frame, workers: int | None, curve: RandomCurve
     ) -> None:
         super().__init__(posterior, frame, workers)
         self.__dict__["_curve"] = curve

@@ -24,6 +24,10 @@ class Difference:
     def order(self) -> int:
         return min(self.first.order, self.second.order)
 
+    @property
+    def orders(self) -> Integers:
+        return np.minimum(self.first.orders, self.second.orders)
+
     @cached_property
     def pieces(self) -> Sum:
         """Landmarks are sought where both have data."""

@@ -1,24 +1,30 @@
 """A fitted curve, or many, with the data and the noise that go with it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from batten._errors import InputError, option
 from batten._fitting.curve_priors import curve_prior, cutoff_period
+from batten._fitting.patchwork import per_point, per_row, per_series, posteriors
+from batten._fitting.posterior import Posterior
 from batten._forking import cached_property
 from batten._inputs.numbers import as_numbers, refuse, whole_number
 from batten._inputs.points import Points
 from batten._results import residuals
 from batten._results.curve import Curve
+from batten._results.findings import findings
 from batten._results.framed import within_workers
+from batten._results.recipe import recipe
 from batten._results.result import Result
 from batten._results.with_terms import WithTerms
-from batten._types import Floats
+from batten._types import Flags, Floats
 
 
 class Fit(WithTerms, Result):
-    """What `spline` and `pspline` return. Call it to evaluate the curve.
+    """What `smooth`, `spline` and `pspline` return. Call it to evaluate the curve.
 
     Wherever x may be left out, the result is at the fitted rows, laid out like `fitted`.
     """
@@ -56,7 +62,7 @@ class Fit(WithTerms, Result):
     @cached_property
     @within_workers
     def _leverage(self) -> Floats:
-        return self._blank_failures(self._random.curves.leverage(), self._posterior.rows.points)
+        return self._blank_failures(self._random.leverage(), self._posterior.rows.points)
 
     @property
     def cutoff_period(self) -> Any:
@@ -64,21 +70,39 @@ class Fit(WithTerms, Result):
         return self._per_series(self._cutoff_periods())
 
     def _cutoff_periods(self) -> Floats:
-        return cutoff_period(self._posterior.problem, self._posterior.log_lam)
+        return per_series(self._posterior, lambda own: cutoff_period(own.problem, own.log_lam))
 
     def local_period(self, x: Any = None) -> Any:
         """The cutoff period at each x. It can vary only with adaptive or varying_noise."""
-        stiffness = getattr(self._posterior.problem.prior, "stiffness", None)
+        return self._answer(x, partial(self._at_points, residuals.local_periods))
 
-        def periods(points: Points) -> Floats:
-            overall: Floats = points.spread(self._cutoff_periods())
-            if stiffness is not None:
-                overall *= residuals.between_rows(self._posterior, stiffness, points) ** (
-                    0.5 / self.order
-                )
-            return overall
+    def _at_points(self, ask: Callable[[Posterior, Points], Floats], points: Points) -> Floats:
+        each = posteriors(self._posterior)
+        return per_point(self._posterior, points, lambda p, own: ask(each[p], own))
 
-        return self._answer(x, periods)
+    def _noise_levels(self, points: Points) -> Floats:
+        return self._at_points(residuals.noise_levels, points)
+
+    @property
+    def model(self) -> dict[Any, Any]:
+        """The options with which `spline(x, y, **model)` gives this fit again.
+
+        For many series, a dictionary of them by label.
+        """
+        if not self.shape:
+            return recipe(self._first, self._frame)
+        return {
+            label: recipe(posteriors(self._posterior.take(np.array([s])))[0], self._frame)
+            for s, label in enumerate(self.labels)
+        }
+
+    @property
+    def findings(self) -> list[str]:
+        """Sentences on how the model that `smooth` chose departs from the plain spline."""
+        return list(findings(self._posterior, self._frame))
+
+    def _sentences(self) -> list[str]:
+        return self.findings + self.remarks
 
     @property
     def nugget(self) -> Any:
@@ -94,30 +118,32 @@ class Fit(WithTerms, Result):
         return self._per_series(self._noise_facts().get(name, np.zeros(self._posterior.rows.count)))
 
     def _noise_facts(self) -> dict[str, Floats]:
-        correlation = self._posterior.problem.noise.correlation
-        return {} if correlation is None else correlation.facts()
+        def fact(name: str, own: Posterior) -> Floats:
+            correlation = own.problem.noise.correlation
+            return np.zeros(own.rows.count) if correlation is None else correlation.facts()[name]
+
+        correlated = any(own.problem.noise.correlation for own in posteriors(self._posterior))
+        names = ("phi", "nugget") if correlated else ()
+        return {name: per_series(self._posterior, partial(fact, name)) for name in names}
 
     @property
     def outliers(self) -> Any:
-        """For each row, whether outliers=True set it aside."""
-        trust = self._posterior.problem.noise.trust
-        return self._per_row(
-            np.zeros(len(self._posterior.rows.y), bool) if trust is None else trust == 0
-        )
+        """For each row, whether it was set aside."""
+        return self._per_row(per_row(self._posterior, _set_aside))
 
     def noise(self, x: Any = None) -> Any:
         """The standard deviation of a new observation's noise at weight 1."""
-        return self._answer(x, lambda points: residuals.noise_levels(self._posterior, points))
+        return self._answer(x, self._noise_levels)
 
     @property
     def standardised_residuals(self) -> Any:
         """The residuals over the noise that the fit expects at each row."""
-        return self._per_row(residuals.standardised(self._posterior))
+        return self._per_row(per_row(self._posterior, residuals.standardised))
 
     def autocorrelation(self, lags: int = 30) -> Floats:
         """Of one series' standardised residuals, in order of x, at lags of 0, 1, ... rows."""
         self._one_series("autocorrelation()")
-        return residuals.autocorrelation(self._posterior, whole_number("lags", lags, 0))
+        return residuals.autocorrelation(self._first, whole_number("lags", lags, 0))
 
     def interval(
         self,
@@ -146,7 +172,7 @@ class Fit(WithTerms, Result):
 
         def noise(points: Points) -> Floats:
             new_weights = np.resize(self._new_weights(weights, x), points.size)
-            own = residuals.noise_levels(self._posterior, points) / np.sqrt(new_weights)
+            own = self._noise_levels(points) / np.sqrt(new_weights)
             return np.asarray(np.hypot(own, self._random.spread_of_subjects(points)))
 
         return curve._band(x, derivative, level, False, noise)
@@ -166,7 +192,7 @@ class Fit(WithTerms, Result):
     def remarks(self) -> list[str]:
         """Sentences on what is doubtful about the fit, each with its fix."""
         kinks = len(self._terms.kinks)
-        if not (kinks and self.order < 3 and self._random.displaced()[:, -kinks:].any()):
+        if not (kinks and self._random.order < 3 and self._random.displaced()[:, -kinks:].any()):
             return super().remarks
         return [
             *super().remarks,
@@ -188,31 +214,32 @@ class Fit(WithTerms, Result):
             y = y - (covariates * effects.repeat(np.diff(self._posterior.rows.starts), 0)).sum(1)
         return self._per_row(y), self.outliers
 
-    def _extra_columns(self, x: Any) -> dict[str, Any]:
-        """What the options add to a table of the curve at x, or at the rows if that is None."""
-        noise, columns = self._posterior.problem.noise, {}
-        if self.season is not None:
+    def _extra_columns(self, x: Any, chosen_too: bool = False) -> dict[str, Any]:
+        """What the given options add to a table of the curve at x, or at the rows if that is None."""
+        problem, columns = self._first.problem, {}
+        chosen = () if chosen_too else self._frame.automatic or ()
+        if self._periods and "season" not in chosen:
             columns = {"trend": self.trend(x), "seasonal": self.seasonal(x)}
-        if len(self.seasons) > 1:
-            columns |= {f"seasonal_{period:g}": own(x) for period, own in self.seasons.items()}
+            if len(self.seasons) > 1:
+                columns |= {f"seasonal_{period:g}": own(x) for period, own in self.seasons.items()}
         if x is None and self._has_row_effects:
             columns["fitted"] = self.fitted
-        if curve_prior(self._posterior.problem).is_adaptive:
+        if curve_prior(problem).is_adaptive and "adaptive" not in chosen:
             columns["local_period"] = self.local_period(x)
-        if noise.factor is not None:
+        if problem.noise.factor is not None and "varying_noise" not in chosen:
             columns["noise"] = self.noise(x)
-        if noise.trust is not None and x is None:
+        if problem.noise.trust is not None and "outliers" not in chosen and x is None:
             columns["outlier"] = self.outliers
         return columns
 
     @property
     def _has_row_effects(self) -> bool:
         """Whether `fitted` holds more than the curve at each row's x."""
-        return bool(self.columns) or self._posterior.problem.subjects is not None
+        return bool(self.columns) or self._first.problem.subjects is not None
 
     def _maps(self) -> dict[str, Any]:
         """What the options add to a table with a row for each series."""
-        figures = self._noise_facts()
+        figures = {} if "noise" in (self._frame.automatic or ()) else self._noise_facts()
         for name, (value, error) in self._named_effects().items():
             figures |= {name: value, f"{name}_se": error}
         return {name: self._per_series(own) for name, own in figures.items()}
@@ -221,13 +248,18 @@ class Fit(WithTerms, Result):
         return super()._figures() | {"cutoff period": self._cutoff_periods()} | self._noise_facts()
 
     def _facts(self) -> list[str]:
-        facts, problem, axis = super()._facts(), self._posterior.problem, self._frame.axis
+        facts, problem, axis = super()._facts(), self._first.problem, self._frame.axis
         if period := curve_prior(problem).period:
             facts.append(f"periodic, with period {period:g}")
         if axis.kind != "numbers":
             facts.append(f"x is measured in {axis.time_unit}s")
-        if problem.noise.trust is not None:
+        if problem.noise.trust is not None and "outliers" not in (self._frame.automatic or ()):
             facts.append(
-                f"{np.count_nonzero(problem.noise.trust == 0):,} rows set aside as outliers"
+                f"{np.count_nonzero(per_row(self._posterior, _set_aside)):,} rows set aside as outliers"
             )
         return facts + self._term_facts()
+
+
+def _set_aside(posterior: Posterior) -> Flags:
+    trust = posterior.problem.noise.trust
+    return np.zeros(len(posterior.rows.y), bool) if trust is None else trust == 0

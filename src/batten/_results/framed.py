@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from numpy.typing import NDArray
 
 from batten._fitting.faults import failures
+from batten._fitting.patchwork import Solved, posteriors
 from batten._fitting.posterior import Posterior
 from batten._inputs.frame import Frame
 from batten._threads import limited
@@ -39,11 +40,11 @@ def within_workers(
 
 
 class Framed:
-    _posterior: Posterior
+    _posterior: Solved
     _frame: Frame
     _workers: int | None
 
-    def __init__(self, posterior: Posterior, frame: Frame, workers: int | None = None) -> None:
+    def __init__(self, posterior: Solved, frame: Frame, workers: int | None = None) -> None:
         self.__dict__.update(_posterior=posterior, _frame=frame, _workers=workers)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -53,6 +54,11 @@ class Framed:
 
     def __delattr__(self, name: str) -> None:
         self.__setattr__(name, None)
+
+    @property
+    def _first(self) -> Posterior:
+        """If the series have different models, the posterior of one: for what they all share."""
+        return posteriors(self._posterior)[0]
 
     def _per_row(self, values: NDArray[Any]) -> Any:
         return self._frame.layout.per_row(read_only(values))

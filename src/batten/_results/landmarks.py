@@ -82,7 +82,7 @@ def find_landmarks(
     curve: RandomCurve, axis: Axis, crossing: int, reported: int, value: float, level: float
 ) -> Landmarks:
     """Where derivative `crossing` of one series passes `value`, and `reported` there."""
-    pieces, order = curve.pieces, curve.order
+    pieces, order = curve.pieces.part(0), curve.order
     found, rising = crossings(pieces, crossing, value, with_ends=reported == crossing < order)
     multiple = bands.pointwise_multiple(level, curve)
 

@@ -33,7 +33,7 @@ def find_peak(
     The interval holds that share of the peaks of seeded draws from the posterior. It is NaN if the
     derivative has no posterior.
     """
-    pieces = curve.pieces
+    pieces = curve.pieces.part(0)
     period, (low, high) = pieces.period, pieces.breaks[[0, -1]]
     turns, _ = crossings(pieces, derivative + 1, 0.0, with_ends=False)
     turns = np.append(turns, pieces.corners)
@@ -62,7 +62,7 @@ def _contenders(curve: RandomCurve, grid: Floats, derivative: int, sign: float) 
     fine = np.union1d(
         grid, np.linspace(grid[0], grid[-1], int(max(10 * _PLACES, 10 * curve.detail[0])))
     )
-    heights = sign * curve.pieces.at(fine, derivative)
+    heights = sign * curve.pieces.part(0).at(fine, derivative)
     margins = _RULED_OUT * curve.standard_errors(Points.for_all(fine), derivative)
     kept = fine[heights + margins >= (heights - margins).max()]
     return np.asarray(kept[np.linspace(0, len(kept) - 1, _PLACES).round().astype(int)])

@@ -15,7 +15,7 @@ from batten._inputs.points import Points
 from batten._kernels.minima import NEAR_LIMIT
 from batten._search.minimum import minimise
 from batten._search.objective import Objective
-from batten._smoothers.shapes import Shape
+from batten._smoothers.shapes import Shapes
 from batten._smoothers.smoother import Curves
 from batten._types import Flags, Floats, Integers
 from batten.criteria import REML
@@ -28,6 +28,8 @@ _MOST_NARROWING = 4.0
 # A learnt profile is stiffest where detail happened to hide in the noise. So its bands are those of
 # a bandwidth that is narrower by this, for each order above the first. It was set by simulation.
 _UNSURE_PROFILE = 0.93
+# The power of the share of df that is left, by which the noise was too small in simulations.
+_FOLLOWED = 1.25
 
 
 class RandomCurve(Protocol):
@@ -38,7 +40,11 @@ class RandomCurve(Protocol):
         """Derivatives below this have an uncertainty."""
 
     @property
-    def pieces(self) -> Shape:
+    def orders(self) -> Integers:
+        """Of each series. `order` is the least."""
+
+    @property
+    def pieces(self) -> Shapes:
         """Of the mean."""
 
     @property
@@ -85,7 +91,7 @@ class FittedCurve:
         return self.known or (Between(self.posterior) if has_subjects else None)
 
     def _curves_of(self, posterior: Posterior) -> Curves:
-        if posterior.problem.is_spline_alone:
+        if posterior.problem.is_spline_alone and self.parts.trend:
             return posterior.curves
         return TermCurves(posterior, self.parts, self._between)
 
@@ -143,7 +149,14 @@ class FittedCurve:
         return curve_prior(self.posterior.problem).order
 
     @property
-    def pieces(self) -> Shape:
+    def orders(self) -> Integers:
+        return np.full(self.posterior.rows.count, self.order)
+
+    def leverage(self) -> Floats:
+        return self.curves.leverage()
+
+    @property
+    def pieces(self) -> Shapes:
         return self.curves.pieces
 
     @property
@@ -176,11 +189,21 @@ class FittedCurve:
 
     def standard_errors(self, points: Points, derivative: int) -> Floats:
         unsure = self._unsure
-        errors = unsure.deviation(points, derivative) * points.spread(self.posterior.sigma)
+        errors = unsure.deviation(points, derivative) * points.spread(self._sigma)
         if unsure is self.curves:
             return np.asarray(errors)
         apart = unsure.pieces(points, derivative) - self.pieces(points, derivative)
         return np.asarray(np.hypot(errors, apart))
+
+    @cached_property
+    def _sigma(self) -> Floats:
+        """A learnt profile follows some of the correlated noise, the more so the rougher it is."""
+        posterior, problem = self.posterior, self.posterior.problem
+        learnt = getattr(problem.noise.correlation, "learnt", False)
+        if not (learnt and curve_prior(problem).is_adaptive):
+            return posterior.sigma
+        left = np.maximum(posterior.residual_df / np.maximum(posterior.n, 1), 0.5)
+        return np.asarray(posterior.sigma / left**_FOLLOWED)
 
     @cached_property
     def _unsure(self) -> Curves:
@@ -194,7 +217,7 @@ class FittedCurve:
     def draw(
         self, s: int, x: Floats, derivative: int, count: int, rng: np.random.Generator
     ) -> Floats:
-        return self._unsure.draw(s, x, derivative, self.posterior.sigma[s], count, rng)
+        return self._unsure.draw(s, x, derivative, self._sigma[s], count, rng)
 
     def less_biased(self, derivative: int) -> "FittedCurve":
         """A little rougher than both this fit and REML's, unless the caller gave the smoothness."""
@@ -202,7 +225,7 @@ class FittedCurve:
         if not isinstance(posterior.selector, ByCriterion):
             return self
         problem = posterior.problem
-        reml = minimise(Objective(problem.smoother, REML()))
+        reml = posterior.likeliest
         # Short of both limits: the polynomial allows for no bias, and the interpolant for no noise.
         start = np.minimum(posterior.log_lam, reml.upper + math.log(NEAR_LIMIT))
         log_lam = np.clip(reml.log_lam, start - 2 * order * math.log(_MOST_NARROWING), start)

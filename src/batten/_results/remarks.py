@@ -1,37 +1,101 @@
 """Sentences on what is doubtful about a fit, each with its fix."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from batten._errors import option
+from batten._errors import in_command, option
 from batten._fitting.curve_priors import CurvePrior
+from batten._fitting.patchwork import Solved, per_series, posteriors
 from batten._fitting.posterior import Posterior
 from batten._fitting.selectors import ByCriterion
+from batten._fitting.terms import Design
 from batten._inputs.frame import Frame
+from batten._results import doubts
+from batten._search.harmonics import unseen_share
 from batten._types import Flags
 
 # x that covers less than this share of a period says little about a cycle.
 _LITTLE_OF_A_CYCLE = 0.25
+# More runs along x than this are subjects rather than sweeps.
+_MOST_SWEEPS = 4
 
 
-def remarks(posterior: Posterior, frame: Frame) -> Iterator[str]:
-    prior, sound = posterior.problem.prior, posterior.fault == 0
-    if isinstance(prior, CurvePrior) and prior.period and sound.any():
-        span = float(np.nanmax(frame.x) - np.nanmin(frame.x))
-        if span < _LITTLE_OF_A_CYCLE * prior.period:
-            yield (
-                f"x spans only {span:g}, but {option('period', prior.period)} makes the curve "
-                "repeat along x. If it is y that wraps round, as an angle does, unwrap y and drop "
-                f"{option('period')}."
-            )
-    unsmoothed = sound & (posterior.log_lam == -np.inf)
-    if isinstance(posterior.selector, ByCriterion) and unsmoothed.any():
+def remarks(solved: Solved, frame: Frame) -> Iterator[str]:
+    first = posteriors(solved)[0]
+    prior, sound = first.problem.prior, solved.fault == 0
+
+    def where(doubt: Callable[[Posterior], Flags]) -> str:
+        """The start of a sentence, or nothing if no series has it."""
+        series = per_series(solved, doubt) & sound
+        many = f"In {series.sum():,} of {len(series):,} series"
+        return (many if frame.layout.shape else "Here") * bool(series.any())
+
+    chosen = isinstance(first.selector, ByCriterion)
+    if chosen and (whose := where(lambda own: own.log_lam == -np.inf)):
         yield (
-            f"{_whose(unsmoothed, frame)} the criterion found nothing to smooth away. If the data "
-            f"are noisy, set the smoothness yourself, with {option('df')}."
+            f"{whose} the criterion found nothing to smooth away. If the data are noisy, set the "
+            f"smoothness yourself, with {option('df')}."
+        )
+    if not (isinstance(prior, CurvePrior) and sound.any()):
+        return
+    if prior.period:
+        yield from _about_period(prior.period, frame)
+    elif first.problem.subjects is None:
+        yield from _about_runs(solved, frame)
+    if not frame.layout.shape:
+        yield from _about_seasons(first, frame)
+    if not frame.layout.shape and chosen and frame.automatic is not None:
+        yield from _about_filtering(first, frame)
+    if frame.automatic is None and doubts.is_plain(first):
+        signs = [(sign, whose) for sign, doubt in doubts.SIGNS.items() if (whose := where(doubt))]
+        fix = (
+            "Drop --plain to allow for that." if in_command() else "batten.smooth allows for that."
+        )
+        yield from (f"{whose} {sign}. {fix}" for sign, whose in signs[:1])
+
+
+def _about_period(period: float, frame: Frame) -> Iterator[str]:
+    span = float(np.nanmax(frame.x) - np.nanmin(frame.x))
+    if span < _LITTLE_OF_A_CYCLE * period:
+        yield (
+            f"x spans only {span:g}, but {option('period', period)} makes the curve repeat along x. "
+            f"If it is y that wraps round, as an angle does, unwrap y and drop {option('period')}."
         )
 
 
-def _whose(series: Flags, frame: Frame) -> str:
-    return f"In {series.sum():,} of {len(series):,} series" if frame.layout.shape else "Here"
+def _about_runs(solved: Solved, frame: Frame) -> Iterator[str]:
+    for s, runs, row in doubts.differing_runs(solved.rows):
+        whose = f"In series {frame.layout.label(s)!r}, " * bool(frame.layout.shape)
+        turn = f"{whose}{frame.names[0]} turns back after row {row + 1:,}, at {frame.axis.show(solved.rows.one(s).x[row])}"
+        subjects = f"If they are subjects, pass {option('subject')}, or the band is too narrow."
+        sweeps = (
+            "If they are sweeps, fit each with --sweeps, or pick one with --where."
+            if in_command()
+            else "If they are sweeps, fit each with by=, as --sweeps and --where do in the command."
+        )
+        fixes = f"{sweeps} {subjects}" if runs <= _MOST_SWEEPS else f"{subjects} {sweeps}"
+        yield f"{turn}, and its {runs:,} runs differ, but one curve is fitted to them all. {fixes}"
+        return
+
+
+def _about_seasons(posterior: Posterior, frame: Frame) -> Iterator[str]:
+    design = posterior.problem.designs[0] if posterior.problem.terms else None
+    if not isinstance(design, Design):
+        return
+    for period, count in design.multiples.items():
+        if share := unseen_share(design.joint, period, count):
+            yield (
+                f"In the season of {frame.axis.show_length(period)}, {share:.0%} of the cycle has no "
+                "rows. The fit there, and so the trend's level, are guesses that may be further off "
+                "than their bands. Rely on the trend's changes, and on the rest of the cycle."
+            )
+
+
+def _about_filtering(posterior: Posterior, frame: Frame) -> Iterator[str]:
+    if cutoff := doubts.smoother_reading(posterior):
+        yield (
+            "The curve follows fine detail, and is right if that is signal. But noise that was "
+            "already filtered or interpolated looks the same. For that reading, pass "
+            f"{option('cutoff_period', float(f'{cutoff:.2g}'))}."
+        )

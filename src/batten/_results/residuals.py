@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from batten._fitting.curve_priors import curve_prior
+from batten._fitting.curve_priors import curve_prior, cutoff_period
 from batten._fitting.posterior import Posterior
 from batten._inputs.points import Points
 from batten._types import Floats
@@ -15,6 +15,15 @@ def noise_levels(posterior: Posterior, points: Points) -> Floats:
     if factor is not None:
         noise *= np.sqrt(between_rows(posterior, factor, points))
     return noise
+
+
+def local_periods(posterior: Posterior, points: Points) -> Floats:
+    """The cutoff period at each point."""
+    prior = curve_prior(posterior.problem)
+    periods: Floats = points.spread(cutoff_period(posterior.problem, posterior.log_lam))
+    if (stiffness := getattr(prior, "stiffness", None)) is not None:
+        periods *= between_rows(posterior, stiffness, points) ** (0.5 / prior.order)
+    return periods
 
 
 def between_rows(posterior: Posterior, per_row: Floats, points: Points) -> Floats:

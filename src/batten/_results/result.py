@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from batten._files import whole_or_nothing
+from batten._fitting.patchwork import per_series, posteriors
+from batten._fitting.posterior import Posterior
 from batten._fitting.selectors import ByCriterion, ByLam
 from batten._forking import cached_property
 from batten._results.framed import Framed
@@ -43,9 +45,11 @@ class Result(Framed):
         return self._per_series(self._lam())
 
     def _lam(self) -> Floats:
-        selector = self._posterior.selector
+        def lam(own: Posterior) -> Floats:
+            return own.selector.lam if isinstance(own.selector, ByLam) else np.exp(own.log_lam)
+
         with np.errstate(over="ignore"):
-            return selector.lam if isinstance(selector, ByLam) else np.exp(self._posterior.log_lam)
+            return per_series(self._posterior, lam)
 
     @property
     def df(self) -> Any:
@@ -95,7 +99,8 @@ class Result(Framed):
 
     def _heading(self) -> str:
         size = f"{math.prod(self.shape):,} series" if self.shape else f"n = {self.n:,}"
-        return f"{self._posterior.problem.prior}, {size}"
+        priors = {str(own.problem.prior) for own in posteriors(self._posterior)}
+        return f"{priors.pop() if len(priors) == 1 else 'Smoothing splines'}, {size}"
 
     def _figures(self) -> dict[str, Floats]:
         return {"df": self._posterior.curve_df, "lam": self._lam(), "sigma": self._posterior.sigma}
@@ -103,18 +108,26 @@ class Result(Framed):
     def _facts(self) -> list[str]:
         sound, selection = self._posterior.fault == 0, self.selection
         facts = [f"{name} = {_typical(values[sound])}" for name, values in self._figures().items()]
+        criteria = {
+            str(getattr(own.selector, "criterion", "")) for own in posteriors(self._posterior)
+        }
         facts.append(
-            "smoothness given" if selection is None else f"chosen by {selection.criterion}"
+            "smoothness given"
+            if selection is None
+            else f"chosen by {' or '.join(sorted(criteria))}"
         )
         if selection and not self.shape and selection.at_limit:
             limit = "no smoothing" if selection.limit == "rough" else "the smoothest fit"
             facts.append(f"at a limit: {limit}")
         return facts
 
+    def _sentences(self) -> list[str]:
+        return self.remarks
+
     def __repr__(self) -> str:
         failed = np.count_nonzero(self._posterior.fault)
         failures = [f"{failed:,} series failed: see .failures"] if failed else []
-        return "\n  ".join([self._heading(), *self._facts(), *failures, *self.remarks])
+        return "\n  ".join([self._heading(), *self._facts(), *failures, *self._sentences()])
 
 
 def _typical(values: Floats) -> str:

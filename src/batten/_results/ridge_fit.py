@@ -25,13 +25,13 @@ class RidgeFit(Result):
 
     @property
     def _prior(self) -> RidgePrior:
-        return cast("RidgePrior", self._posterior.problem.prior)
+        return cast("RidgePrior", self._first.problem.prior)
 
     @cached_property
     def _solution(self) -> tuple[Floats, Floats]:
         """For each target: the fit at the centre of X, and the coefficients in X's units."""
-        prior, sound = self._prior, self._posterior.fault[:, None] == 0
-        scaled = np.where(sound, np.asarray(self._posterior.coefficients), np.nan)
+        prior, sound = self._prior, self._first.fault[:, None] == 0
+        scaled = np.where(sound, np.asarray(self._first.coefficients), np.nan)
         slopes = scaled[:, int(prior.intercept) :] / prior.scale / prior.spread
         return scaled[:, 0] * prior.intercept, slopes
 
@@ -50,8 +50,8 @@ class RidgeFit(Result):
     @property
     def leverage(self) -> Any:
         """The diagonal of the hat matrix. It is 0 for a row that took no part."""
-        regression = cast("Regression", self._posterior.problem.smoother)
-        return self._per_row(regression.leverage(self._posterior.log_lam))
+        regression = cast("Regression", self._first.problem.smoother)
+        return self._per_row(regression.leverage(self._first.log_lam))
 
     def predict(self, X: Any) -> Any:
         """For each row of X. If both it and the fitted X name their columns, they go by name."""

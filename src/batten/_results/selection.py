@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batten._errors import InputError
-from batten._fitting.posterior import Posterior
+from batten._fitting.patchwork import Solved, posteriors
 from batten._fitting.selectors import ByCriterion
 from batten._forking import cached_property
 from batten._inputs.layout import Layout
@@ -33,7 +33,7 @@ class Selection:
     """
 
     _selector: ByCriterion
-    _posterior: Posterior
+    _posterior: Solved
     _layout: Layout
     _workers: int | None
 
@@ -62,7 +62,7 @@ class Selection:
             raise InputError(
                 "Each series has its own curve of the criterion. Pick one: fit[i].selection."
             )
-        posterior = self._posterior
+        (posterior,) = posteriors(self._posterior)
         witnesses = posterior.witnesses
         if witnesses is not None:
             witnesses = np.where(np.isnan(witnesses), posterior.n, witnesses)
@@ -101,9 +101,8 @@ class Selection:
         """The criterion against df, with the choice and its rivals marked."""
         from batten import plots
 
-        return plots.criterion(
-            self, float(np.nanmean(self._posterior.curve_df - self._posterior.seasonal_df)), ax
-        )
+        own = posteriors(self._posterior)[0]
+        return plots.criterion(self, float(np.nanmean(own.curve_df - own.seasonal_df)), ax)
 
     def __repr__(self) -> str:
         return f"Selection(criterion={self.criterion}, at_limit={self.at_limit})"

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from batten._errors import InputError, option
+from batten._fitting.patchwork import per_row, per_series, posteriors
+from batten._fitting.posterior import Posterior
 from batten._fitting.term_curves import Parts
 from batten._fitting.terms import NO_TERMS, Terms
 from batten._forking import cached_property
 from batten._inputs.covariates import new_columns
+from batten._parts import listed
 from batten._results import bands
 from batten._results.curve import Curve, Derived
 from batten._results.effects import Breaks, labelled
+from batten._results.patched import PatchedCurve, curve_of
 from batten._results.random_curve import FittedCurve
 from batten._types import Floats
 
@@ -23,12 +27,18 @@ _SHOWN = 12
 
 class WithTerms(Curve):
     @cached_property
-    def _random(self) -> FittedCurve:
-        return FittedCurve(self._posterior)
+    def _random(self) -> FittedCurve | PatchedCurve:
+        return curve_of(self._posterior)
 
     @property
     def _terms(self) -> Terms:
-        return self._posterior.problem.terms or NO_TERMS
+        return self._first.problem.terms or NO_TERMS
+
+    @cached_property
+    def _periods(self) -> list[float]:
+        """That any series has."""
+        each = (own.problem.terms or NO_TERMS for own in posteriors(self._posterior))
+        return sorted({period for terms in each for period in terms.periods})
 
     def _part(self, parts: Parts, what: str) -> Derived:
         x_name, y_name = self.names
@@ -37,9 +47,19 @@ class WithTerms(Curve):
 
     @property
     def season(self) -> Any:
-        """Its period in units of x; a tuple of them if there are several, and None if none."""
-        periods = self._terms.periods
-        return tuple(periods) if len(periods) > 1 else next(iter(periods), None)
+        """Its period in units of x; a tuple of them if there are several, and None if none.
+
+        If `smooth` chose it for many series, it is one of those for each.
+        """
+
+        def of(posterior: Posterior) -> Any:
+            periods = (posterior.problem.terms or NO_TERMS).periods
+            return tuple(periods) if len(periods) > 1 else next(iter(periods), None)
+
+        if not (self.shape and "season" in (self._frame.automatic or ())):
+            return of(self._first)
+        each = per_series(self._posterior, lambda own: listed([of(own)] * own.rows.count))
+        return self._frame.layout.per_series(each)
 
     @cached_property
     def trend(self) -> Curve:
@@ -49,7 +69,7 @@ class WithTerms(Curve):
     @cached_property
     def seasonal(self) -> Curve:
         """The sum of the seasons. It averages 0 over a cycle, but for its drift."""
-        if not self._terms.periods:
+        if not (self._periods or (self.shape and "season" in (self._frame.automatic or ()))):
             raise InputError(f"This fit has no season. Fit with {option('season')}, its period.")
         return self._part(Parts(trend=False), "season")
 
@@ -59,7 +79,7 @@ class WithTerms(Curve):
         show = self._frame.axis.show_length
         return {
             period: self._part(Parts(False, (period,)), f"season of {show(period)}")
-            for period in self._terms.periods
+            for period in self._periods
         }
 
     def _at_covariates(self, x: Any, covariates: Any) -> Derived:
@@ -131,14 +151,15 @@ class WithTerms(Curve):
         return dict(zip(names, zip(*(own.T for own in self._effects), strict=True), strict=True))
 
     def _term_facts(self) -> list[str]:
-        facts, subjects = [], self._posterior.problem.subjects
-        if periods := self._terms.periods:
+        facts, subjects = [], self._first.problem.subjects
+        if (periods := self._terms.periods) and "season" not in (self._frame.automatic or ()):
             shown = " and ".join(map(self._frame.axis.show_length, periods))
             facts.append(f"season of {shown}" if len(periods) == 1 else f"seasons of {shown}")
         if subjects is not None:
-            known = subjects.subject[self._posterior.rows.used]
+            known = per_row(self._posterior, _subjects_in_use)
             facts.append(
-                f"the mean of {len(np.unique(known)):,} subjects" + " in all" * bool(self.shape)
+                f"the mean of {len(np.unique(known[known >= 0])):,} subjects"
+                + " in all" * bool(self.shape)
             )
         effects = {} if self.shape else self._named_effects()
         for name, (value, error) in list(effects.items())[:_SHOWN]:
@@ -156,3 +177,8 @@ class WithTerms(Curve):
 
         self._one_series("plot_parts()")
         return plots.parts(self, level)  # type: ignore[arg-type]
+
+
+def _subjects_in_use(posterior: Posterior) -> Floats:
+    assert posterior.problem.subjects is not None
+    return np.where(posterior.rows.used, posterior.problem.subjects.subject, -1)

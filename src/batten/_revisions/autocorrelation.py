@@ -34,6 +34,10 @@ _BREAK = 5
 # The limit on memory keeps the long-run variance from being less certain than this.
 _LEAST_FREEDOM = 4.0
 
+# A profile of stiffness is first learnt with this much correlation. With none, it would follow the
+# noise, and leave no sign of any.
+FIRST_GUESS = 0.3
+
 
 @dataclass(frozen=True, eq=False)
 class AR1(Correlation, kind="ar1"):
@@ -49,6 +53,7 @@ class AR1(Correlation, kind="ar1"):
     cycles: Floats = per_series()  # how many a periodic record covers; at least 1
     unfolded: Floats | None = per_row(None)  # its x
     learnt: bool = False
+    optional: bool = False  # whether it had to earn its place
 
     def on(self, knots: Knots, rows: Rows) -> Knots:
         table, counts = np.empty((len(knots.table), SHOCK + 1)), knots.counts
@@ -146,8 +151,9 @@ def with_ar1(problem: Problem, settings: dict[str, Any], frame: Frame) -> Proble
         spacing, covered = _gaps(record)
     cycles = np.maximum(covered / period, 1) if period else np.ones(count)
     unfolded = record.points.every_x if period else None
-    phi, learnt = np.full(count, settings["phi"] or 0.0), settings["phi"] is None
-    noise = AR1(phi, np.zeros(count), spacing, cycles, unfolded, learnt)
+    learnt = settings["phi"] is None
+    phi = np.full(count, FIRST_GUESS * settings["adaptive"] if learnt else settings["phi"])
+    noise = AR1(phi, np.zeros(count), spacing, cycles, unfolded, learnt, settings["noise"] is None)
     return replace(problem, rows=rows).with_noise(correlation=noise)
 
 

@@ -20,7 +20,7 @@ from batten.criteria import REML, Auto
 # suits a curve whose detail drifts, and the last one with jumps.
 ROUGHNESSES = (0.06, 0.4, 1.6, 6.0)
 # A profile has settled when it moves by less than this in a step, which is under 2% in bandwidth.
-_SETTLED, _MOST_STEPS = 0.05, 15
+_SETTLED, _MOST_STEPS, _FIRST_STEPS = 0.05, 15, 3
 # How far in log intensity a gap may go beyond the polynomial, and beyond following every knot.
 _BEYOND = 5.0
 # The rough start has a cutoff period of this many gaps.
@@ -36,6 +36,7 @@ class Profile(NamedTuple):
     log_intensity: Floats  # for each knot, at the climber's lam
     roughness: Floats  # for each series; 0 if it is flat
     evidence: Floats
+    cost: Floats  # that the evidence has been charged for the walk
 
 
 class Climber:
@@ -76,7 +77,8 @@ class Climber:
             for own in (REML(), Auto())
         )
         flat = by_likelihood[self.owner]
-        best = Profile(flat, np.zeros(len(self.everyone)), self._likelihood(flat))
+        zeros = np.zeros(len(self.everyone))
+        best = Profile(flat, zeros, self._likelihood(flat), zeros)
         smooth = np.maximum(by_likelihood, by_criterion)[self.owner]
         rough = self._at_period(_ROUGH_PERIOD)[self.owner]
         for log_intensity, ladder in (smooth, ROUGHNESSES), (rough, ROUGHNESSES[-1:]):
@@ -88,10 +90,24 @@ class Climber:
                     np.where(better[self.owner], log_intensity, best.log_intensity),
                     np.where(better, roughness, best.roughness),
                     np.where(better, evidence, best.evidence),
+                    np.where(better, _CHARGED * cost, best.cost),
                 )
         return best
 
-    def climb(self, log_intensity: Floats, roughness: float) -> tuple[Floats, Floats]:
+    def promise(self, likeliest: Floats, chosen: Floats) -> Floats:
+        """The nats that a few steps gain, given the log lams of the likelihood and the criterion."""
+        flat, start = (
+            np.clip(self.log_lam - own, *self.limits.T)[self.owner]
+            for own in (likeliest, np.minimum(likeliest, chosen))
+        )
+        log_intensity, cost = self.climb(start, ROUGHNESSES[1], _FIRST_STEPS)
+        gain = self._likelihood(log_intensity) - _CHARGED * cost - self._likelihood(flat)
+        # If those two are far apart, no one lam suits the curve.
+        return np.where(likeliest > chosen + 2 * self.order, np.inf, gain)
+
+    def climb(
+        self, log_intensity: Floats, roughness: float, steps: int = _MOST_STEPS
+    ) -> tuple[Floats, Floats]:
         """To the nearest maximum. Also what the walk costs there, by Laplace's approximation."""
         knots, null = self.knots, float(self.smoother.process.null_dimension)
         walk, report = (
@@ -110,7 +126,7 @@ class Climber:
         )
         which: Integers = self.everyone
         variance, step = roughness * self.order**2, step_intensity()
-        for done in range(_MOST_STEPS):
+        for done in range(steps):
             self._examine(which)
             step(*given, which, null, variance, done == 0, walk, knots.table, report)
             which = which[report[which, MOVED] > _SETTLED]

@@ -17,6 +17,7 @@ from batten._fitting.rounding import find_rounding
 from batten._fitting.settle import Revision
 from batten._inputs.frame import Frame
 from batten._inputs.rows import Rows
+from batten._revisions.codes import missing_codes
 from batten._revisions.narrowness import RUN, Outline, to_nearer_neighbour
 from batten._revisions.prediction import Predictor
 from batten._types import Flags, Floats, Integers
@@ -46,7 +47,8 @@ class SetSpikesAside(Revision):
     def _series(self, problem: Problem) -> dict[int, "_Series"]:
         rows = problem.with_noise(trust=None).weighted
         if rows not in self._known:
-            self._known[rows] = _long_enough(rows)
+            coded = missing_codes(rows)
+            self._known[rows] = _long_enough(rows.reweighted(~coded) if coded.any() else rows)
         return dict(self._known[rows])
 
     def start(self, problem: Problem) -> Problem:
@@ -54,7 +56,7 @@ class SetSpikesAside(Revision):
         with np.errstate(all="ignore"):
             for series in self._series(problem).values():
                 trust[series.rows] = ~series.gross
-        return problem.with_noise(trust=trust)
+        return problem.with_noise(trust=trust * ~missing_codes(problem.rows))
 
     def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
         problem, predictor = posterior.problem, Predictor(posterior)

@@ -9,7 +9,7 @@ from batten._errors import InputError, option
 from batten._fitting.curve_priors import SplinePrior, curve_prior
 from batten._fitting.posterior import Posterior
 from batten._fitting.problem import Problem
-from batten._fitting.rounding import find_rounding
+from batten._fitting.rounding import least_table_variance
 from batten._fitting.settle import Revision
 from batten._inputs.frame import Frame
 from batten._inputs.knots import Knots
@@ -35,19 +35,20 @@ class LearnStiffness(Revision):
         problem, rows = posterior.problem, posterior.rows
         spline, counts = _spline(problem), problem.independent_knots.counts
         stiffness, level = np.ones(len(rows.y)), np.full(rows.count, np.nan)
+        cost = np.zeros(rows.count)
         enough = counts >= spline.order + _SPARE_KNOTS
         bins = np.maximum(_BINS, _FIRST_BINS_PER_DF * posterior.df)
         long = (counts > 2 * bins) & (problem.noise.correlation is None)
         for series in [np.flatnonzero(enough & ~long), *np.flatnonzero(long)[:, None]]:
             if len(series) == rows.count:
-                stiffness, level = _learn(posterior, int(bins[0]) if long[0] else None)
+                stiffness, level, cost = _learn(posterior, int(bins[0]) if long[0] else None)
             elif len(series):
                 found = _learn(
                     posterior.take(series), int(bins[series[0]]) if long[series[0]] else None
                 )
-                stiffness[rows.take(series)[1]], level[series] = found
+                stiffness[rows.take(series)[1]], level[series], cost[series] = found
         was_flat = np.isnan(np.asarray(spline.likeliest))
-        prior = SplinePrior(spline.order, spline.period, stiffness, level)
+        prior = SplinePrior(spline.order, spline.period, stiffness, level, cost)
         return replace(problem, prior=prior), ~(was_flat & np.isnan(level))
 
 
@@ -69,16 +70,13 @@ def _spline(problem: Problem) -> SplinePrior:
     return problem.prior
 
 
-def _learn(posterior: Posterior, bins: int | None) -> tuple[Floats, Floats]:
-    """The stiffness at each row, and the log lam that goes with it; NaN if it is flat."""
+def _learn(posterior: Posterior, bins: int | None) -> tuple[Floats, Floats, Floats]:
+    """The stiffness at each row; its log lam, or NaN if it is flat; and its cost in evidence."""
     spline, problem = _spline(posterior.problem), posterior.problem
     if spline.stiffness is not None:
         problem = replace(problem, prior=SplinePrior(spline.order, spline.period))
     rows, knots, order = problem.weighted, problem.smoother.knots, spline.order
-    rounding = find_rounding(problem.trusted)
-    # Rounding errors are shared along a run, so to a slow curve they are that much greater.
-    least_variance = (rounding.noise / knots.units["y"]) ** 2 * rounding.run
-    least_variance *= knots.tallies["total_weight"] / problem.independent_knots.tallies["n"]
+    least_variance = least_table_variance(problem)
     if bins is None:
         climber = Climber(rows, knots, order, least_variance)
         profile, log_lam = climber.best(), climber.log_lam
@@ -87,7 +85,7 @@ def _learn(posterior: Posterior, bins: int | None) -> tuple[Floats, Floats]:
         binned = Bins(knots, bins)
         binned.split_misfits(knots.table[:, Y] - fitted)
         profile, log_lam = _on_bins(problem, binned, least_variance)
-    return _as_stiffness(profile, log_lam, knots, order)
+    return *_as_stiffness(profile, log_lam, knots, order), profile.cost
 
 
 def _on_bins(problem: Problem, bins: Bins, least_variance: Floats) -> tuple[Profile, Floats]:

@@ -13,7 +13,7 @@ from batten._fitting.settle import Revision
 from batten._fitting.subjects import LEAST_SUBJECTS, Subjects
 from batten._inputs.frame import Frame
 from batten._parts import listed
-from batten._smoothers.mixed import SEGMENTS
+from batten._smoothers.mixed import SEGMENTS, UNDERSMOOTHED
 from batten._types import Floats
 
 
@@ -31,7 +31,7 @@ class LearnSubjects(Revision):
             found.breaks[s] = _breaks(np.unique(rows.x_of(used)), curve_prior(problem).period)
             mixed = mixed_model(raw, s, used, own, found.breaks[s]).mixed
             found.variances[s], found.lam[s] = mixed.likeliest()
-            solved = mixed.solve(found.variances[s], found.lam[s])
+            solved = mixed.solve(found.variances[s], found.lam[s] * UNDERSMOOTHED)
             x, part = rows.points.own(s)
             known = np.isin(subject[part], own)
             waves = solved.waves[np.searchsorted(np.unique(own), subject[part][known])]

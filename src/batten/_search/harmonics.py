@@ -18,12 +18,14 @@ _TOLL, _ALONE = 0.6, 5.0
 _AGREEMENT = 4.0
 # A harmonic that is kept has at least this much variance, over that of its estimate.
 _FAINTEST = 0.3
+# A stretch of the cycle with no rows matters from this share of it, which is measured in cells.
+_UNSEEN, _CELLS = 0.2, 120
 
 
 def standing_out(joint: Joint, forces: Floats, period: float, count: int) -> tuple[Floats, Floats]:
     """For multiples 1 to `count`: the evidence for each in weighted residuals, and its size.
 
-    The evidence is 0 for those that are not wanted. The size is over the noise near its frequency.
+    The evidence is 0 for those that are not wanted. The size is over the noise.
     """
     blocks, rows = _blocks(joint, period)
     sums = np.zeros((blocks[rows - 1] + 1, count, 2))
@@ -46,7 +48,27 @@ def standing_out(joint: Joint, forces: Floats, period: float, count: int) -> tup
     evidence = np.maximum(power, 1) - 1 - np.log(np.maximum(power, 1))
     last = np.append(0, np.cumsum(np.minimum(evidence, _ALONE) - _TOLL)).argmax()
     wanted = (evidence > _ALONE) | ((np.arange(count) < last) & (power > 1))
-    return evidence * wanted, np.maximum(power - 1, _FAINTEST) * 2 / total
+    # Too small a size lets the trend take the wave, so the noise is taken at its least.
+    quietest = np.minimum(
+        noise,
+        _noise_of_neighbours(forces / np.sqrt(joint.weights)) + joint.rounding / joint.n + 1e-200,
+    )
+    return evidence * wanted, np.maximum(power * noise / quietest - 1, _FAINTEST) * 2 / total
+
+
+def _noise_of_neighbours(residuals: Floats) -> float:
+    """The variance that their second differences show."""
+    bends = np.abs(residuals[2:] - 2 * residuals[1:-1] + residuals[:-2])
+    return float(bends.mean() ** 2 * math.pi / 12) if len(bends) else math.inf
+
+
+def unseen_share(joint: Joint, period: float, count: int) -> float:
+    """Of the cycle: its longest stretch with no row, or 0 if `count` harmonics can bridge that."""
+    cells = np.flatnonzero(np.bincount((joint.places % period * (_CELLS / period)).astype(int)))
+    share = float(
+        max((cells[1:] - cells[:-1]).max(initial=0), cells[0] + _CELLS - cells[-1]) / _CELLS
+    )
+    return share * (share > max(_UNSEEN, 0.75 / count))
 
 
 def _blocks(joint: Joint, period: float) -> tuple[Integers, int]:

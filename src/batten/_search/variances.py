@@ -12,7 +12,7 @@ import numpy as np
 
 from batten._kernels.tracing import WIDTH
 from batten._search.correlation import Coordinates
-from batten._search.harmonics import standing_out
+from batten._search.harmonics import standing_out, unseen_share
 from batten._search.newton import descend
 from batten._smoothers.harmonics import MOST_HARMONICS, NO_HARMONICS, Harmonics
 from batten._smoothers.joint import Joint, Variances
@@ -25,6 +25,13 @@ _FOR_DRIFT, _FOR_CORRELATION = 2.0, 6.0
 # In one cycle, the strongest harmonic's amplitude moves by at most this share of its variance.
 # Any faster, and it would be a band of noise.
 _FASTEST_DRIFT = 0.2
+# In one row, a season moves by at most this share of the noise's variance. Any more, and it would
+# follow the noise, and leave none from which to tell its size.
+_FASTEST_IN_A_ROW = 0.25
+# If part of the cycle has no rows, sizes fall no faster than this power of the multiple.
+_FALL = 2.5
+# Rows times harmonics squared that take some seconds; and the harmonics that any series may have.
+_AFFORDABLE, _ENOUGH = 2e8, 60
 # The search starts from a trend that leaves the seasons alone: its cutoff is this many periods.
 _FIRST_CUTOFF = 2.0
 # Missing rows spread a strong wave over the higher harmonics, so those wait for the residuals.
@@ -65,6 +72,12 @@ class Search:
         self.periods, self.coordinates = np.array(list(counts)), Coordinates(np.array([longest]))
         self.harmonics, self.size, self.drift = NO_HARMONICS, np.empty(0), np.empty(0)
         self.season: Any = np.empty(0, np.int64)  # of each harmonic
+        # How many of each season's harmonics it has, whatever the data show.
+        self.needed = {
+            period: min(count, _FIRST_HARMONICS) if unseen_share(joint, period, count) else 1
+            for period, count in counts.items()
+        }
+        self.most = int(np.clip(math.sqrt(_AFFORDABLE / joint.n), _ENOUGH, MOST_HARMONICS))
         self.major: tuple[Flags, Joint] | None = None
         self.point = np.full(RATES + len(counts), -np.inf)
         cutoff = _FIRST_CUTOFF * max(counts, default=joint.span / 10)
@@ -158,13 +171,8 @@ class Search:
     def _scan_drifts(self) -> bool:
         """Says whether any season's rate has moved much."""
         moved = False
-        for season, period in enumerate(self.counts):
-            own, place = self.season == season, RATES + season
-            unseen = math.log(period / self.joint.span / self.joint.weights.sum())
-            low = unseen - math.log(self.drift[own].max())
-            high = max(
-                math.log(_FASTEST_DRIFT * self.size[own].max() / self.drift[own].max()), low + 3
-            )
+        for season in range(len(self.counts)):
+            place, (low, high) = RATES + season, self._range_of_rate(season)
             rates = low + (high - low) * _ALONG
             deviances = self._line(place, np.append(-np.inf, rates[1:]))[1]
             earned = deviances[0] - deviances.min() > _FOR_DRIFT
@@ -173,6 +181,14 @@ class Search:
             self.point[place] = rate
             self.low[place], self.high[place] = (low, high) if earned else (rate, rate)
         return moved
+
+    def _range_of_rate(self, season: int) -> tuple[float, float]:
+        joint, own, period = self.joint, self.season == season, self.periods[season]
+        drift, cycles = self.drift[own], joint.span / period
+        low = -math.log(cycles * joint.weights.sum() * drift.max())
+        in_a_cycle = _FASTEST_DRIFT * self.size[own].max() / drift.max()
+        in_a_row = _FASTEST_IN_A_ROW / (cycles * joint.usual_gap * drift.sum())
+        return low, max(math.log(min(in_a_cycle, in_a_row)), low + 3)
 
     def _polish(self) -> float:
         steps = np.full(len(self.point), 0.5)
@@ -205,7 +221,7 @@ class Search:
                 self.point, self.high = white
 
     def _add_harmonics(self, fit: JointFit, highest: int | None) -> float:
-        """Each season's first, and those that stand out in its residuals. Returns the evidence."""
+        """Those that are needed, and those that stand out in the residuals. Returns their evidence."""
         known = list(zip(*self.harmonics, self.size, self.drift, strict=True))
         found = []
         for period, count in self.counts.items():
@@ -215,7 +231,7 @@ class Search:
             evidence, sizes = standing_out(
                 self.joint, fit.forces, period, min(count, highest or count)
             )
-            evidence[0] = np.inf
+            evidence[: self.needed[period]] = np.inf
             evidence[kept] = 0
             strongest = max(sizes.max(), self.size[self.harmonics.period == period].max(initial=0))
             found += [
@@ -224,7 +240,7 @@ class Search:
                 for j in evidence.nonzero()[0].tolist()
                 if not self._belongs_to_shorter(period, j + 1)
             ]
-        found = sorted(found)[: MOST_HARMONICS - len(known)]
+        found = sorted(found)[: max(self.most - len(known), 0)]
         new = [own[1:] for own in found]
         if new:
             period, multiple, size, self.drift = np.array(sorted(known + new)).T
@@ -233,7 +249,19 @@ class Search:
                 np.minimum(size, _GREATEST_SIZE),
             )
             self.season = np.searchsorted(self.periods, period)
+            self.size = self._with_floors(self.size)
         return -sum(own[0] for own in found)
+
+    def _with_floors(self, size: Floats) -> Floats:
+        """No data can show that the harmonics which would shape an unseen stretch are small."""
+        size = np.minimum(size, _GREATEST_SIZE)
+        for period, needed in self.needed.items():
+            if needed > 1:
+                own = (self.harmonics.period == period) & (self.harmonics.multiple <= needed)
+                size[own] = np.maximum(
+                    size[own], size[own].max() / self.harmonics.multiple[own] ** _FALL
+                )
+        return size
 
     def _belongs_to_shorter(self, period: float, multiple: int) -> bool:
         """As the seventh harmonic of a week does to the day."""
@@ -247,7 +275,7 @@ class Search:
         """By MacKay's rule, a variance grows by its roughness over its df. Says if that matters."""
         (roughness, df), drifting = fit.of_size, fit.of_drift
         df = np.clip(df, 1e-9, 2)
-        growth = np.maximum(roughness / df, 0.1)
+        growth = self._with_floors(self.size * np.maximum(roughness / df, 0.1)) / self.size
         faster = (drifting.roughness + _PRIOR_DF) / (np.maximum(drifting.df, 0) + _PRIOR_DF)
         new_df = 2 * growth * df / (2 - df + growth * df)
         change = np.abs(new_df - df).sum() + np.abs(drifting.df * (np.sqrt(faster) - 1)).sum()
@@ -255,10 +283,14 @@ class Search:
         change += (np.maximum(growth - 1, 0) * df * (1 - df / 2)).sum() / _PRIOR_DF
         if not change > max(1, _SETTLED * fit.seasonal_df.sum()):
             return False
-        kept: Flags = (new_df + drifting.df > _NEGLIGIBLE_DF) | (self.harmonics.multiple == 1)
+        needed = np.array(list(self.needed.values()))[self.season]
+        kept: Flags = (new_df + drifting.df > _NEGLIGIBLE_DF) | (self.harmonics.multiple <= needed)
         self.harmonics, self.season = self.harmonics.some(kept), self.season[kept]
-        self.size = np.minimum(self.size * growth, _GREATEST_SIZE)[kept]
+        self.size = (self.size * growth)[kept]
         self.drift = (self.drift * faster)[kept]
+        for season in np.flatnonzero(self.point[RATES:] > -np.inf).tolist():
+            self.low[RATES + season], self.high[RATES + season] = self._range_of_rate(season)
+        self.point = np.minimum(self.point, self.high)
         return True
 
 

@@ -15,7 +15,7 @@ from batten._types import Flags, Floats, Integers
 
 # The highest multiple of a season's frequency, and how many harmonics a series may have in all.
 # Time goes as the square of the latter.
-MOST_MULTIPLE, MOST_HARMONICS = 200, 60
+MOST_MULTIPLE, MOST_HARMONICS = 200, 120
 # Rows lie on a lattice if their gaps agree this well, on a circle of one usual gap. If they do not,
 # they resolve waves shorter than two gaps, up to this multiple.
 _ON_LATTICE, _BETWEEN_GAPS = 0.8, 6

@@ -82,7 +82,10 @@ class Joint:
             self.weights = weights / (usual := float(np.median(weights)))
             self.weight_unit = usual * float(units["weight"])
         self.y_unit, self.summary_unit = float(units["y"]), float(units["summary"])
-        self.square = float(units["square"]) * self.weight_unit / float(units["weight"])
+        self.lightness = self.weight_unit / float(
+            units["weight"]
+        )  # of that row, beside the knots' unit
+        self.square = float(units["square"]) * self.lightness
         self.log_unit = (2 * order - 1) * math.log(self.span) + math.log(self.weight_unit)
         own = slice(extent["start"], extent["stop"])
         intensity = knots.intensity[own] if knots.graded else np.ones(own.stop - own.start)

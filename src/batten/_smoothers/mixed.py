@@ -15,6 +15,11 @@ from batten._types import Floats, Integers
 SEGMENTS, _WAVES_PER_ROW, MOST_WAVES = 40, 0.6, 16
 # The jackknife leaves out one subject at a time, or one of this many groups of them.
 MOST_GROUPS = 200
+# The noise is taken to be at least this share of the subjects' variance. The waves follow no real
+# subject more closely, and to trust them further would throw out a curve that is cut short.
+_UNMODELLED = 0.003
+# Deviations go with a mean whose penalty is this much weaker, or they would take its detail.
+UNDERSMOOTHED = 0.05
 _MOST_STEPS, _SETTLED = 40, 0.02
 # In the variance of y: the prior variance of any coefficient, which keeps each system regular, and
 # the least variance of the noise.
@@ -43,12 +48,16 @@ class Bases(NamedTuple):
         return np.asarray(spline((x - self.breaks[0]) / span, derivative) / span**derivative)
 
     def subject(self, x: Floats, count: int) -> Floats:
-        """A level; then a slope and cosines, or a cycle's harmonics."""
+        """A level; then a slope, a bend and cosines, or a cycle's harmonics."""
         along = ((x - self.breaks[0]) / (self.breaks[-1] - self.breaks[0]))[:, None]
         k = np.arange(count)
         if self.periodic:
             return np.asarray(np.cos(2 * np.pi * ((k + 1) // 2 * along - k % 2 / 4)))
-        return np.asarray(np.where(k == 1, 2 * along - 1, np.cos(np.pi * k * along.clip(0, 1))))
+        waves = np.cos(np.pi * k * along.clip(0, 1))
+        waves[:, 1:3] = np.hstack([2 * along - 1, 8 * along * (along - 1) + 1])[
+            :, : max(count - 1, 0)
+        ]
+        return np.asarray(waves)
 
     def penalty(self) -> Floats:
         """The integral of the squared second derivative, over a span of 1."""
@@ -133,11 +142,12 @@ class Mixed:
         penalty = self.penalty[:-1, :-1]
         for _ in range(_MOST_STEPS):
             found = self.solve(variances, lam)
-            squares = np.square(found.waves).sum(0) / found.noise
-            variances = np.clip(squares / np.maximum(found.df, 1e-9), 1e-6, _VAGUE)
+            sizes = np.square(found.waves).sum(0) / np.maximum(found.df, 1e-9)
+            noise = max(found.noise, _UNMODELLED * sizes.sum())
+            variances = np.maximum(sizes / noise, 1e-6)
             lost = lam * np.trace(np.linalg.solve(found.system[:-1, :-1], penalty))
             df = max(self.splines - lost - (1 if self.bases.periodic else 2), 1e-3)
-            roughness = max(float(found.mean @ penalty @ found.mean) / found.noise, 1e-30)
+            roughness = max(float(found.mean @ penalty @ found.mean) / noise, 1e-30)
             lam = float(np.clip(df / roughness, 1e-14, self.n / 100))
             each = np.append(found.df / len(found.waves), df / 10)
             if np.abs(each - before).max() < _SETTLED / 10:
@@ -150,7 +160,7 @@ class Spread:
     """How unsure the mean is, given how the subjects differ. Everything is in units of y."""
 
     def __init__(self, mixed: Mixed, variances: Floats, lam: float) -> None:
-        self.mixed, self.solved = mixed, mixed.solve(variances, lam)
+        self.mixed, self.solved = mixed, mixed.solve(variances, lam * UNDERSMOOTHED)
         self.lam = lam
         self.groups = min(len(self.solved.waves), MOST_GROUPS)
 

@@ -81,6 +81,7 @@ class PartialSpline:
             if (model := self.models[s]) is not None:
                 joint, candidates = model.joint, model.at(origins[job] + stencil.nodes)
                 logs[job], misfits[job] = joint.likelihood(model.harmonics, candidates)
+                logs[job] -= (joint.n - joint.null_dimension) * np.log(joint.lightness)
                 own = joint.null_dimension, _components(joint), joint.square, joint.summary_unit
                 sizes[:, job, 0] = joint.n, *own
         log_determinant, slack, slack_2 = stencil.apply(logs + free * stencil.nodes)[:3]

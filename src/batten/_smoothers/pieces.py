@@ -123,6 +123,8 @@ class Pieces:
         return self.integral(Points.for_all(x))
 
     def part(self, s: int) -> "Pieces":
+        if len(self.spans) == 1:
+            return self
         start, stop = self.bounds[s : s + 2]
         return Pieces(
             self.breaks[start:stop],

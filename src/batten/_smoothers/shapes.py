@@ -27,8 +27,8 @@ class Part(Protocol):
     def antiderivative(self, x: Floats) -> Floats: ...
 
 
-class Shape(Part, Protocol):
-    """Series s has breaks[bounds[s]:bounds[s + 1]]. What takes a plain x is for one series."""
+class Shapes(Protocol):
+    """One for each of some series. Series s has bounds[s + 1] - bounds[s] breaks."""
 
     @property
     def bounds(self) -> Integers: ...
@@ -46,14 +46,18 @@ class Shape(Part, Protocol):
 
     def __call__(self, points: Points, derivative: int = 0) -> Floats: ...
 
-    def at_one(self, point: float, derivative: int) -> float: ...
-
     def integral(self, points: Points) -> Floats: ...
+
+    def part(self, s: int) -> "Shape": ...
+
+
+class Shape(Shapes, Part, Protocol):
+    """Of one series."""
+
+    def at_one(self, point: float, derivative: int) -> float: ...
 
     def size(self, derivative: int) -> float:
         """Of the numbers that a derivative is worked out from, which sets its rounding."""
-
-    def part(self, s: int) -> "Shape": ...
 
     def to_scipy(self, offset: float) -> Any: ...
 
@@ -173,6 +177,8 @@ class Sum:
         return float(max(sizes) / span**derivative)
 
     def part(self, s: int) -> "Sum":
+        if len(self.summands) == 1:
+            return self
         own = slice(s, s + 1)
         return Sum(self.summands[own], self.ranges[own], self.terms, self.corners, self.period)
 

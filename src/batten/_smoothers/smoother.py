@@ -8,7 +8,7 @@ import numpy as np
 from batten._errors import InputError, option
 from batten._inputs.knots import Knots
 from batten._inputs.points import Points
-from batten._smoothers.shapes import Shape
+from batten._smoothers.shapes import Shapes
 from batten._summary import Summary
 from batten._types import Floats, Integers
 
@@ -81,7 +81,7 @@ class Curves(Protocol):
     """Fitted curves and their posterior. Variances are in units of sigma squared."""
 
     @property
-    def pieces(self) -> Shape: ...
+    def pieces(self) -> Shapes: ...
 
     def deviation(self, points: Points, derivative: int) -> Floats:
         """The posterior standard deviation over sigma."""

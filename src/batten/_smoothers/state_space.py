@@ -52,6 +52,7 @@ class StateSpace:
         self._records = knots.extents, knots.units, knots.tallies, self.ranges
         find_range(self.process)(knots.table, *self._records)
         self._spectra: dict[bytes, Spectrum] = {}
+        self._surveyed: tuple[Floats, stencils.Stencil, Floats] | None = None
         self.size = self.process.belief_size
         # Plain numbers spare a criterion the cost of broadcasting, which shows on short series.
         self._n_and_unit = (
@@ -65,6 +66,13 @@ class StateSpace:
         return self.knots.counts.astype(float)
 
     def survey(self, which: Integers) -> Summary:
+        """That of all the series is kept, since several criteria may ask for it."""
+        if len(which) < self.count:
+            return self._summarise(which, *self._survey(which))
+        self._surveyed = self._surveyed or self._survey(which)
+        return self._summarise(which, *self._surveyed)
+
+    def _survey(self, which: Integers) -> tuple[Floats, stencils.Stencil, Floats]:
         roughest = self.ranges["roughest"][which]
         if self.count == 1:
             knots = len(self.knots.table)
@@ -75,7 +83,7 @@ class StateSpace:
         stencil = stencils.survey(extent, fine=knots <= FEW_KNOTS)
         can_bin = self.count == 1 and not (self.process.periodic or self.process.correlated)
         run = self._scan_with_bins if knots >= MANY_KNOTS and can_bin else self._scan
-        return self._summarise(which, roughest, stencil, run(which, roughest, stencil.nodes))
+        return roughest, stencil, run(which, roughest, stencil.nodes)
 
     def zoom(self, which: Integers, centres: Floats) -> Summary:
         stencil = stencils.window()

@@ -12,6 +12,7 @@ from batten._inputs.covariates import Covariate
 from batten._inputs.frame import Frame
 from batten._inputs.layout import Labelled, Layout, Long, Wide
 from batten._inputs.rows import Rows
+from batten._options import AUTOMATIC
 from batten._storage.labels import read_index, read_label, write_index, write_label
 from batten._storage.store import Store, require
 
@@ -25,6 +26,7 @@ def write_frame(frame: Frame, rows: Rows, store: Store) -> dict[str, Any]:
         "names": list(frame.names),
         "columns": write_label(frame.columns, store),
         "covariates": write_label(tuple(map(tuple, frame.covariates)), store),
+        "automatic": None if frame.automatic is None else list(frame.automatic),
     }
 
 
@@ -40,7 +42,9 @@ def read_frame(entry: Any, rows: Rows, store: Store) -> Frame:
     )
     require(columns is None or isinstance(columns, tuple), "columns")
     covariates = tuple(Covariate(*own) for own in read_label(entry.get("covariates", []), store))
-    return Frame(x, axis, layout, (str(x_name), str(y_name)), columns, covariates)
+    automatic = None if entry.get("automatic") is None else tuple(entry["automatic"])
+    require(set(automatic or ()) <= {*AUTOMATIC, "derivative"}, "automatic")
+    return Frame(x, axis, layout, (str(x_name), str(y_name)), columns, covariates, automatic)
 
 
 def _write_layout(layout: Layout, store: Store) -> dict[str, Any]:

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from batten import __version__, criteria
 from batten._errors import InputError
+from batten._fitting.patchwork import Patch, Patchwork, Solved, posteriors
 from batten._fitting.posterior import Posterior
+from batten._fitting.terms import NO_TERMS
 from batten._inputs.frame import Frame
 from batten._inputs.rows import Rows
 from batten._options import PSplineOptions, declared
@@ -53,7 +55,7 @@ class AbsentCriterion:
         )
 
 
-def to_state(posterior: Posterior, frame: Frame, workers: int | None, pickling: bool) -> State:
+def to_state(posterior: Solved, frame: Frame, workers: int | None, pickling: bool) -> State:
     store = Store(objects=[] if pickling else None)
     description = {
         "format": FORMAT,
@@ -66,7 +68,7 @@ def to_state(posterior: Posterior, frame: Frame, workers: int | None, pickling: 
     return State(description=description, arrays=store.arrays, objects=store.objects or [])
 
 
-def from_state(state: State, name: str) -> tuple[Posterior, Frame, int | None]:
+def from_state(state: State, name: str) -> tuple[Solved, Frame, int | None]:
     """Kernels trust their input, so all that they rely on is checked here."""
     description, store = state["description"], Store(state["arrays"], state["objects"])
     check_version(description, name)
@@ -76,13 +78,16 @@ def from_state(state: State, name: str) -> tuple[Posterior, Frame, int | None]:
         if option.revision:  # It may have parts of its own.
             import_module(f"batten._revisions.{option.revision}")
     try:
-        rows = _read_rows(description["posterior"]["problem"]["rows"], store)
-        posterior = _read_part(description["posterior"], Posterior, rows, store)
+        posterior = _read_solved(description["posterior"], store)
         workers = description["workers"]
         require(workers is None or (type(workers) is int and workers > 0), "workers")
-        frame, terms = read_frame(description["frame"], rows, store), posterior.problem.terms
+        frame = read_frame(description["frame"], posterior.rows, store)
         labels = sum(len(own.labels) for own in frame.covariates)
-        require(labels == (0 if terms is None else len(terms.indicators)), "covariates")
+        each = [own.problem.terms or NO_TERMS for own in posteriors(posterior)]
+        require(
+            {(len(own.indicators), own.count) for own in each} == {(labels, each[0].count)},
+            "covariates",
+        )
         return posterior, frame, workers
     except DAMAGE as error:
         raise damaged(name, error) from error
@@ -107,6 +112,19 @@ def damaged(name: str, error: BaseException) -> InputError:
 
 
 def _write(value: Any, path: str, store: Store) -> Any:
+    if isinstance(value, Patchwork):
+        patches = [
+            {
+                name: _write(own, f"{path}.{p}.{name}", store)
+                for name, own in patch._asdict().items()
+            }
+            for p, patch in enumerate(value.patches)
+        ]
+        return {
+            "kind": "patchwork",
+            "rows": _write(value.rows, f"{path}.rows", store),
+            "patches": patches,
+        }
     if isinstance(value, Part):
         names = [own.name for own in dataclasses.fields(typing.cast("Any", value))]
         parts = {name: _write(getattr(value, name), f"{path}.{name}", store) for name in names}
@@ -144,6 +162,28 @@ def _read_criterion(entry: Any, store: Store) -> Any:
         for name, value in entry["parameters"].items()
     }
     return _CRITERIA[entry["name"]](**given)
+
+
+def _read_solved(entry: Any, store: Store) -> Solved:
+    if entry["kind"] != "patchwork":
+        return _read_posterior(entry, store)
+    rows = _read_rows(entry["rows"], store)
+    patches = [
+        Patch(store.get(own["series"], np.int64), _read_posterior(own["posterior"], store))
+        for own in entry["patches"]
+    ]
+    every = np.sort(np.concatenate([series for series, _ in patches]))
+    require(np.array_equal(every, np.arange(rows.count)), "patches")
+    for series, own in patches:
+        require(np.array_equal(np.diff(rows.starts)[series], np.diff(own.rows.starts)), "patches")
+    return Patchwork(rows, patches)
+
+
+def _read_posterior(entry: Any, store: Store) -> Posterior:
+    posterior: Posterior = _read_part(
+        entry, Posterior, _read_rows(entry["problem"]["rows"], store), store
+    )
+    return posterior
 
 
 def _read_rows(entry: Any, store: Store) -> Rows:

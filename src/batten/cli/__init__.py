@@ -56,6 +56,9 @@ def batten() -> None:
 @flags.beside
 @flags.of_fit(PSplineOptions)
 @click.option("--pspline", is_flag=True, help="Fit a P-spline. The last three options imply it.")
+@click.option(
+    "--plain", is_flag=True, help="Fit just the model that the options name, and choose none."
+)
 @flags.questions
 @flags.outputs
 @flags.fitted_file
@@ -64,8 +67,11 @@ def smooth(**options: Any) -> None:
 
     FILE is a text table, Parquet or a workbook; - is standard input. A COLUMN is a name, or a
     number from 1, and 2-5 means those four. A table of two columns needs neither -x nor -y.
-    By default the order is one above the highest derivative asked for, and at least 2; and the
-    time unit is days for dates, and seconds for clock times.
+    The time unit is days for dates, and seconds for clock times.
+
+    It looks at the data, chooses a model, and says what it found. Options such as --no-outliers or
+    --season none overrule it. With --plain, or a --criterion, --lam, --df, --cutoff-period or
+    P-spline, it fits just the model that the options name.
 
     \b
     Examples:

@@ -102,9 +102,9 @@ def answer(
     fit: Fit, selected: Selected, at: pl.Series | None, options: dict[str, Any]
 ) -> Callable[[], None]:
     """A function that writes the answers. Any fault in the questions is raised before that."""
-    if options["derivative"] >= fit.order:
+    if options["derivative"] >= fit._random.order:
         remark(
-            f"Derivatives from {fit.order} up have no standard error at this order. For "
+            f"Derivatives from {fit._random.order} up have no standard error at this order. For "
             "derivative K, fit with --order K + 1."
         )
     frame = frame_of(tabulate.columns(fit, selected, at, options))

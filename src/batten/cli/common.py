@@ -186,7 +186,7 @@ def report_failures(fit: Result, title: Callable[[int], str]) -> None:
 def describe_fit(fit: Result, title: Callable[[int], str]) -> None:
     report_failures(fit, title)
     remark(f"{fit._heading()}: {'; '.join(fit._facts())}.")
-    for sentence in fit.remarks:
+    for sentence in fit._sentences():
         remark(sentence)
 
 

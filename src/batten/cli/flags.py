@@ -7,14 +7,14 @@ from typing import Any
 import click
 from click import option
 
-from batten._options import Option, PSplineOptions, RidgeOptions, declared
+from batten._options import AUTOMATIC, Option, PSplineOptions, RidgeOptions, declared
 
 MAX_GRID = 10_000_000
 FIT_OPTIONS = {
     name
     for name, own in (declared(PSplineOptions) | declared(RidgeOptions)).items()
     if not own.per_call
-} | {"subject", "covariates"}
+} | {"subject", "covariates", "derivative"}
 _Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 _TYPES = {"whole": int, "number": float, "length": float}
@@ -39,6 +39,7 @@ def of_fit(options: type) -> _Decorator:
 def _flag(name: str, own: Option) -> _Decorator:
     spellings = [f"--{word.replace('_', '-')}" for word in (name, *own.other_spellings)]
     if own.kind == "flag":
+        spellings = [f"{word}/--no-{word[2:]}" if name in AUTOMATIC else word for word in spellings]
         return option(*spellings, name, is_flag=True, default=None, help=own.help)
     if own.kind in {"periods", "places"}:
         return option(*spellings, name, multiple=True, metavar=own.metavar, help=own.help)

@@ -8,7 +8,7 @@ import polars as pl
 import batten
 from batten._errors import SeriesWarning
 from batten._models.derivatives import degree_for, order_for
-from batten._options import PSplineOptions, SplineOptions, declared
+from batten._options import MAX_ORDER, SMOOTHNESS, PSplineOptions, SplineOptions, declared
 from batten._results.fit import Fit
 from batten.cli import answering
 from batten.cli.common import (
@@ -29,8 +29,13 @@ _ROWS_FOR_RIVALS = 20_000
 def run(options: dict[str, Any]) -> None:
     answering.check_questions(options, options["file"])
     settings = given_settings(PSplineOptions, options)
-    settings.setdefault("order", order_for(answering.highest_derivative(options)))
     is_pspline = options["pspline"] or bool(settings.keys() - declared(SplineOptions).keys())
+    is_plain = options["plain"] or is_pspline or bool(settings.keys() & set(SMOOTHNESS))
+    highest = min(answering.highest_derivative(options), MAX_ORDER - 1)
+    if is_plain or answering.highest_derivative(options) > highest:
+        settings.setdefault("order", order_for(highest))
+    if not is_plain:
+        settings["derivative"] = highest
     if is_pspline:
         settings.setdefault("degree", degree_for(settings["order"]))
     table = open_table(options)
@@ -41,13 +46,14 @@ def run(options: dict[str, Any]) -> None:
     answering.check_size(selected, options)
     at = answering.read_at(selected, options)
     settings.setdefault("time_unit", "second" if selected.x.dtype == pl.Duration else "day")
-    model = batten.pspline if is_pspline else batten.spline
+    model: Any = batten.pspline if is_pspline else batten.spline if is_plain else batten.smooth
     with warnings.catch_warnings(action="ignore", category=SeriesWarning):
         fit = model(**selected.arguments(), **settings)
     unit = "rows" if len(selected.ys) == 1 else "values"
     report_left_out(selected.left_out(), len(selected.x) * len(selected.ys), unit)
     describe_fit(fit, selected.title)
-    _mention_rivals(fit)
+    if is_plain:
+        _mention_rivals(fit)
     write = answering.answer(fit, selected, at, options)
     if options["save"]:
         with writing(options["save"]) as file:

@@ -51,8 +51,11 @@ def _curve(
     for k in range(options["derivative"] + 1):
         prefix, values = f"d{k}_" if k else "", fit.fitted if as_fitted and not k else curve(x, k)
         yield f"d{k}" if k else "fit", values
-        yield f"{prefix}se", curve.se(x, k) if k < fit.order else np.full_like(values, np.nan)
-        if interval and k < (1 if interval == "prediction" else fit.order):
+        yield (
+            f"{prefix}se",
+            curve.se(x, k) if k < fit._random.order else np.full_like(values, np.nan),
+        )
+        if interval and k < (1 if interval == "prediction" else fit._random.order):
             if interval == "prediction":
                 band = fit.interval(x, k, level, prediction=True, weights=weights)
             else:
@@ -175,7 +178,7 @@ def _landmarks(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns
         ("kind", pl.Series(kinds.tolist(), dtype=pl.String)),
     ]
     table += [] if roots else [(f"d{derivative}" if derivative else "fit", joined("value"))]
-    has_interval = derivative + (not roots) < fit.order
+    has_interval = derivative + (not roots) < fit._random.order
     return table + [
         (name, _like(selected.x, joined(name))) for name in ("lower", "upper") if has_interval
     ]

@@ -16,7 +16,7 @@ from batten.cli.series import Selected
 def read_terms(table: Table, selected: Selected, options: dict[str, Any]) -> dict[str, Any]:
     terms: dict[str, Any] = {}
     if periods := _split(options["season"]):
-        terms["season"] = [_period(text) for text in periods]
+        terms["season"] = [_period(text) for text in periods if text.lower() != "none"]
     for name in "jumps", "kinks":
         if places := _split(options[name]):
             form = Format(date_order=options["date_order"])

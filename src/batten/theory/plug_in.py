@@ -52,7 +52,7 @@ def stability(fit: Result, gamma: Any = None) -> Stability:
             "fit must be the result of spline, pspline or ridge for one series. Of many, pick "
             "one: fit[i]."
         )
-    fitted = fit._posterior.problem
+    fitted = fit._first.problem
     if not fitted.is_spline_alone:
         raise InputError(
             "The theory of reversal is for a spline alone. Fit without terms or subject."

@@ -1,0 +1,1 @@
+"""How `smooth` picks a model for each series: models compete on evidence."""

@@ -1,0 +1,74 @@
+"""Choosing for any number of series: in blocks, on threads, and at the smoothness that was given."""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from batten import _threads
+from batten._choice.choose import STEPS, Chooser
+from batten._choice.contest import Contest, Model, together
+from batten._fitting.patchwork import Patch, Solved, patched
+from batten._fitting.run import block_edges
+from batten._fitting.selectors import ByCriterion, Selector
+from batten._inputs.rows import Rows
+from batten._parts import concatenate
+from batten._progress import progress
+from batten._smoothers.grouped import group_by
+
+# Large enough to hide Python's overhead, and small enough to hold several fits of each series.
+_BLOCK_ROWS = 2**17
+
+Won = list[tuple[Model, Patch]]
+
+
+def choose_all(whole: Contest, first: Model, free: Collection[str], selector: Selector) -> Solved:
+    """Models are judged at their own default smoothness, whatever the `selector`."""
+    rows = whole.problem.rows
+    patches = _by_model(_in_blocks(whole, first, free))
+    if selector.pools:  # One lam needs one model: the commonest.
+        model = max(patches, key=lambda own: len(patches[own].series))
+        return whole.fit(model, np.arange(rows.count), selector)
+    if isinstance(selector, ByCriterion) and selector.is_default:
+        return patched(rows, list(patches.values()))
+    refitted = [
+        Patch(own.series, whole.fit(model, own.series, selector)) for model, own in patches.items()
+    ]
+    return patched(rows, refitted)
+
+
+def _in_blocks(whole: Contest, first: Model, free: Collection[str]) -> Won:
+    edges = block_edges(whole.problem.rows, _BLOCK_ROWS)
+
+    def block(i: int, advance: Callable[[int], object] = int) -> Won:
+        contest, won = whole.part(slice(edges[i], edges[i + 1])), []
+        leaders = Chooser(contest, first, free).run(advance)
+        for series, posterior in together(leaders):
+            leader = leaders[series[0]]
+            assert leader is not None
+            kept = (
+                posterior if len(edges) == 2 else posterior.take(slice(None))
+            )  # Without its working memory.
+            won.append((leader.model, Patch(series + edges[i], kept)))
+        return won
+
+    if len(edges) == 2:
+        with progress(STEPS, "steps") as advance:
+            return block(0, advance)
+    with progress(edges[-1], "series") as advance:
+        parts = _threads.each(block, len(edges) - 1, lambda i: advance(edges[i + 1] - edges[i]))
+    return [own for part in parts for own in part]
+
+
+def _by_model(won: Won) -> dict[Model, Patch]:
+    """One patch for each, with its series in order."""
+    patches = {}
+    for places in group_by(model for model, _ in won):
+        series = np.concatenate([won[i][1].series for i in places])
+        parts = [won[i][1].posterior for i in places]
+        posterior, their_rows = parts[0], [part.rows for part in parts]
+        if len(parts) > 1:
+            posterior = concatenate(parts, their_rows, Rows.joined(their_rows))
+        if (np.diff(series) < 0).any():
+            posterior = posterior.take(np.argsort(series))
+        patches[won[places[0]][0]] = Patch(np.sort(series), posterior)
+    return patches

@@ -1,0 +1,239 @@
+"""Which models are tried on each series, and in what order."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from batten._choice import hints
+from batten._choice.contest import Contest, Entry, Model, together
+from batten._choice.periods import find_periods, is_new
+from batten._choice.tolls import for_worse_prediction
+from batten._fitting.posterior import Posterior
+from batten._inputs.axis import SECONDS, Axis
+from batten._revisions.codes import missing_codes
+
+# The fewest rows from which each option can be learnt.
+_FEWEST = {
+    "order": 10,
+    "adaptive": 10,
+    "noise": 20,
+    "varying_noise": 30,
+    "outliers": 10,
+    "season": 12,
+}
+# If a profile earns this many nats, the curve has sharp features, which suit the lower order.
+SHARP = 12.0
+# Correlation changes nothing else about a model below this many standard errors, or this size.
+_CLEAR, _SLIGHT = 2.2, 0.1
+_MOST_SEASONS = 3
+STEPS = 6
+
+Entries = Sequence[Entry | None]
+
+
+class Chooser:
+    """`free` names the options that are left to it. The rest are as in the first model."""
+
+    def __init__(self, contest: Contest, first: Model, free: Collection[str]) -> None:
+        self.contest, self.first, self.free = contest, first, free
+        rows = contest.problem.rows
+        self.n = rows.total(rows.used).tolist()
+        self.higher = max(first.order, 3) if "order" in free else first.order
+        # A code for a missing value is no reading, however well some model could explain it.
+        coded = rows.total(missing_codes(rows)) * ("outliers" in free) > 0
+        self.starts = [first._replace(outliers=True) if own else first for own in coded.tolist()]
+
+    def run(self, advance: Callable[[int], object]) -> Entries:
+        self.contest.enter(self.starts)
+        for step in (
+            self._order,
+            self._spikes,
+            self._seasons,
+            self._loudness,
+            self._detail,
+            self._correlation,
+        ):
+            step()
+            advance(1)
+        self._without_idle_outliers()
+        return self.contest.leaders()
+
+    def _open(self, name: str, entries: Entries) -> Entries:
+        """Those of the entries that may try a change of this option."""
+        if name not in self.free:
+            return [None] * len(entries)
+        pairs = zip(entries, self.n, strict=True)
+        return [
+            own if own and n >= _FEWEST[name] and own.nats > -np.inf else None for own, n in pairs
+        ]
+
+    def _hinted(self, hint: Callable[[Posterior], Any], entries: Entries) -> list[Any]:
+        """What it says of each entry's spline, or None where there is no entry."""
+        answers: list[Any] = [None] * len(entries)
+        for series, posterior in together(entries):
+            alone = posterior if posterior.problem.is_spline_alone else posterior.spline_alone
+            for s, answer in zip(series.tolist(), hint(alone), strict=True):
+                answers[s] = answer
+        return answers
+
+    def _where(self, hint: Callable[[Posterior], Any], entries: Entries) -> Entries:
+        return _only(entries, self._hinted(hint, entries))
+
+    def _try(self, entries: Entries, **change: Any) -> Entries:
+        return self.contest.enter([own and own.model._replace(**change) for own in entries])
+
+    def _order(self) -> None:
+        self._try(self._open("order", self.contest.leaders()), order=self.higher)
+
+    def _spikes(self) -> None:
+        self._try(
+            self._where(hints.spikes, self._open("outliers", self.contest.leaders())), outliers=True
+        )
+
+    def _seasons(self) -> None:
+        likely, pending = (
+            _calendar(self.contest.frame.axis),
+            self._open("season", self.contest.leaders()),
+        )
+        for known in range(_MOST_SEASONS):
+            periods = self._hinted(lambda own: find_periods(own.problem.trusted, likely), pending)
+            periods = [
+                own and period and is_new(period, own.model.season, _span(own)) and period
+                for own, period in zip(pending, periods, strict=True)
+            ]
+            if not any(periods):
+                break
+            self.contest.enter(
+                [
+                    own.model._replace(season=tuple(sorted({*own.model.season, period})))
+                    if own and period
+                    else None
+                    for own, period in zip(pending, periods, strict=True)
+                ]
+            )
+            pending = [
+                own if own and len(own.model.season) > known else None
+                for own in self.contest.leaders()
+            ]
+            if not known:  # What stood out may have been the season's own peak, or hidden by it.
+                seasonal = self._open("outliers", pending)
+                self._try(
+                    _only(seasonal, [not own.outliers for own in self.starts]), outliers=False
+                )
+                self._try(self._where(hints.spikes, seasonal), outliers=True)
+
+    def _loudness(self) -> None:
+        entries = self._open("varying_noise", self.contest.leaders())
+        self._try(self._where(hints.uneven_noise, entries), varying_noise=True)
+
+    def _detail(self) -> None:
+        """Local detail is first the rival of each departure so far, and then may join them."""
+        first, contest = self.first, self.contest
+        plain = contest.leaders(
+            varying_noise=first.varying_noise, season=first.season, outliers=first.outliers
+        )
+        sharp = self._adapt(plain)
+        # Without detail, the rows of a real peak may have been set aside.
+        spiky = contest.leaders(outliers=True) if "outliers" in self.free else [None] * len(plain)
+        self._try(_only(sharp, spiky), outliers=True)
+        self._adapt(contest.leaders(varying_noise=first.varying_noise, adaptive=False))
+        # Uneven noise must have beaten detail on its own: with both, it takes the finest detail.
+        self._adapt(contest.leaders())
+
+    def _adapt(self, entries: Entries) -> Entries:
+        entries = self._open("adaptive", self.contest.first_look(entries))
+        entries = self._where(hints.detail, entries)
+        lower = self._try(entries, adaptive=True, order=self.first.order)
+        mild = [
+            one and other and _has_profile(other) and other.nats < one.nats + SHARP
+            for one, other in zip(entries, lower, strict=True)
+        ]
+        self._try(_only(entries, mild), adaptive=True, order=self.higher)
+        return lower
+
+    def _correlation(self) -> None:
+        """It is tried with the best model so far, and as the rival of its season and its detail."""
+        first, contest = self.first, self.contest
+        leaders = self._open("noise", contest.leaders())
+        rivals = self._open("noise", contest.leaders(season=first.season))
+        seasonal = [one is not other for one, other in zip(leaders, rivals, strict=True)]
+        # A season is a sign of a time series, whose trend may well have followed the noise.
+        hinted = self._hinted(hints.correlation, leaders)
+        best = _only(
+            leaders,
+            [yes or (own and own.model.season) for own, yes in zip(leaders, hinted, strict=True)],
+        )
+        rivals = self._where(hints.correlation, _only(rivals, seasonal))
+        either = [one or other for one, other in zip(best, rivals, strict=True)]
+        errors = self._hinted(hints.prediction_error, _only(leaders, either))
+        even = {"adaptive": first.adaptive, "varying_noise": first.varying_noise}
+        plain = _only(contest.leaders(season=first.season, **even), either)
+        judged: set[tuple[int, Model]] = set()
+
+        def correlated(entries: Entries, **change: Any) -> Entries:
+            tried = self._try(entries, noise="ar1", **change)
+            new = _only(
+                tried, [own and (s, own.model) not in judged for s, own in enumerate(tried)]
+            )
+            for s, error in enumerate(self._hinted(hints.prediction_error, new)):
+                if (own := new[s]) and (rival := leaders[s]):
+                    judged.add((s, own.model))
+                    contest.charge(
+                        s, own, for_worse_prediction(error / errors[s], self.n[s], rival)
+                    )
+            return tried
+
+        # The others are tried only if the likeliest of them shows that there is some.
+        tried = [
+            one or other for one, other in zip(correlated(best), correlated(rivals), strict=True)
+        ]
+        plain = _only(
+            plain,
+            [
+                own and _phi(own) > max(_CLEAR / n**0.5, _SLIGHT)
+                for own, n in zip(tried, self.n, strict=True)
+            ],
+        )
+        correlated(
+            _only(best, [one and other for one, other in zip(seasonal, plain, strict=True)]), **even
+        )
+        correlated(plain, order=self.higher)
+        correlated(plain, order=first.order)
+        # Noise that was taken for signal may have hidden the detail.
+        correlated(self._open("adaptive", plain), order=first.order, adaptive=True)
+
+    def _without_idle_outliers(self) -> None:
+        def idle(own: Posterior) -> Any:
+            return own.rows.total(np.asarray(own.problem.noise.trust) == 0) == 0
+
+        leaders = self._open("outliers", self.contest.leaders())
+        self._try(
+            self._where(idle, [own if own and own.model.outliers else None for own in leaders]),
+            outliers=False,
+        )
+
+
+def _only(entries: Entries, wanted: Sequence[Any]) -> Entries:
+    return [own if yes else None for own, yes in zip(entries, wanted, strict=True)]
+
+
+def _has_profile(entry: Entry) -> bool:
+    likeliest = getattr(entry.posterior.problem.prior, "likeliest", None)
+    return likeliest is not None and not np.isnan(likeliest[entry.place])
+
+
+def _phi(entry: Entry) -> float:
+    correlation = entry.posterior.problem.noise.correlation
+    return 0.0 if correlation is None else float(correlation.facts()["phi"][entry.place])
+
+
+def _span(entry: Entry) -> float:
+    return float(entry.posterior.problem.independent_knots.extents["span"][entry.place])
+
+
+def _calendar(axis: Axis) -> list[float]:
+    """Plain numbers are often years or days."""
+    if axis.kind == "numbers":
+        return [1.0, 365.25]
+    return [SECONDS[name] / SECONDS[axis.time_unit] for name in ("day", "week", "year")]

@@ -1,0 +1,132 @@
+"""The models that have been tried on each series, and how they stand."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from batten._fitting.curve_priors import SplinePrior, curve_prior
+from batten._fitting.evidence import evidence
+from batten._fitting.posterior import Posterior
+from batten._fitting.problem import Problem
+from batten._fitting.run import Request, default_criterion, fit_block
+from batten._fitting.selectors import ByCriterion, Selector
+from batten._inputs.frame import Frame
+from batten._parts import take
+from batten._revisions.asked import configured
+from batten._smoothers.grouped import group_by
+from batten._types import Floats, Integers
+
+
+class Model(NamedTuple):
+    """The options of `spline` that `smooth` can choose."""
+
+    order: int = 2
+    adaptive: bool = False
+    noise: str = "independent"
+    varying_noise: bool = False
+    outliers: bool = False
+    season: tuple[float, ...] = ()
+
+
+class Entry(NamedTuple):
+    nats: float  # its evidence, less its tolls
+    model: Model
+    posterior: Posterior
+    place: int  # of the series in that
+
+
+class Contest:
+    """`tolls` says how many nats each series of a fit must earn for its model."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        settings: dict[str, Any],
+        frame: Frame,
+        tolls: Callable[[Model, Posterior], Floats | float],
+    ) -> None:
+        self.problem, self.settings, self.frame, self.tolls = problem, settings, frame, tolls
+        self.entries: list[dict[Model, Entry]] = [{} for _ in range(problem.rows.count)]
+        self._seen: set[int] = set()
+
+    def part(self, series: Integers | slice) -> "Contest":
+        """A new one, for some of the series."""
+        (rows, picked), settings = self.problem.rows.take(series), self.settings.copy()
+        frame = self.frame if rows.shares_x else replace(self.frame, x=self.frame.x[picked])
+        for name in "covariates", "subject":
+            settings[name] = None if settings[name] is None else settings[name][picked]
+        return Contest(replace(self.problem, rows=rows), settings, frame, self.tolls)
+
+    def fit(self, model: Model, series: Integers, selector: Selector | None = None) -> Posterior:
+        """Exactly as `spline` would."""
+        own = self if len(series) == len(self.entries) else self.part(series)
+        settings = own.settings | model._asdict() | {"season": list(model.season) or None}
+        prior = SplinePrior(model.order, curve_prior(self.problem).period)
+        problem, revisions = configured(Problem(own.problem.rows, prior), settings, own.frame)
+        selector = selector and take(selector, self.problem.rows, series)
+        if selector is None or (isinstance(selector, ByCriterion) and selector.is_default):
+            selector = ByCriterion(
+                default_criterion(problem), bool(selector and selector.pools), True
+            )
+        return fit_block(Request(problem, selector, revisions))
+
+    def enter(self, models: Sequence[Model | None]) -> list[Entry | None]:
+        """One for each series, or None. No model is fitted to a series twice."""
+        fresh = [
+            None if own in known else own for own, known in zip(models, self.entries, strict=True)
+        ]
+        for series in group_by(fresh):
+            model = fresh[series[0]]
+            assert model is not None
+            posterior = self.fit(model, series)
+            nats = (evidence(posterior) - self.tolls(model, posterior)).tolist()
+            for place, s in enumerate(series.tolist()):
+                self.entries[s][model] = Entry(nats[place], model, posterior, place)
+        return [own and known[own] for own, known in zip(models, self.entries, strict=True)]
+
+    def charge(self, s: int, entry: Entry, nats: float) -> None:
+        self.entries[s][entry.model] = entry._replace(nats=entry.nats - nats)
+
+    def first_look(self, entries: Sequence[Entry | None]) -> list[Entry | None]:
+        """Those that are not adaptive, and have not been passed here before."""
+        fresh = [
+            own if own and not own.model.adaptive and id(own) not in self._seen else None
+            for own in entries
+        ]
+        self._seen.update(map(id, fresh))
+        return fresh
+
+    def leaders(self, **among: Any) -> list[Entry | None]:
+        """Each series' best entry, of those with these options. The first wins a tie."""
+        return [
+            max(
+                (
+                    own
+                    for own in known.values()
+                    if all(getattr(own.model, k) == v for k, v in among.items())
+                )
+                if among
+                else known.values(),
+                key=_nats,
+                default=None,
+            )
+            for known in self.entries
+        ]
+
+
+def _nats(entry: Entry) -> float:
+    return entry.nats
+
+
+def together(entries: Sequence[Entry | None]) -> Iterator[tuple[Integers, Posterior]]:
+    """The series whose entries come from one fit, and that fit of just those."""
+    for series in group_by(own and id(own.posterior) for own in entries):
+        own = [entry for s in series.tolist() if (entry := entries[s]) is not None]
+        posterior = own[0].posterior
+        whole = len(own) == posterior.rows.count
+        yield (
+            series,
+            posterior if whole else posterior.take(np.array([entry.place for entry in own])),
+        )

@@ -1,0 +1,98 @@
+"""Quick looks at a fit, which say for which series a costlier model is worth a try."""
+
+import numpy as np
+
+from batten._choice import bends
+from batten._choice.tolls import ROUGH_FIT
+from batten._fitting.curve_priors import curve_prior
+from batten._fitting.posterior import Posterior
+from batten._fitting.rounding import least_table_variance
+from batten._revisions.autocorrelation import AR1
+from batten._revisions.climb import Climber
+from batten._revisions.prediction import Predictor
+from batten._revisions.spikes import SetSpikesAside
+from batten._search.minimum import minimise
+from batten._search.objective import Objective
+from batten._types import Flags, Floats
+from batten.criteria import REML
+
+# A bend may be a spike if it is this many standard deviations beyond what so many rows would have.
+_SPIKY = 1.1
+# The share of rows that the first guess at spikes may take by chance.
+_BY_CHANCE = 2e-5
+# Nats that a profile's first steps must gain; and the rows and knots beyond which it is tried anyway.
+PROMISING, _SHORT, _LONG = 0.5, 30, 2048
+# Correlation of the residuals is worth a look from this many standard errors, and from this size.
+_CORRELATED, _FAINTEST = 1.5, 0.03
+# A fit with this many df for each row is compared with one that has this typical correlation, which
+# may be so many nats less likely.
+_FOLLOWING, _DECAY, _NUGGET, _SLACK = 0.1, 0.6, 0.2, 1.5
+# Rows for each distinct x.
+_REPLICATED = 1.3
+
+
+def uneven_noise(posterior: Posterior) -> Flags:
+    return np.asarray(bends.unevenness(posterior) > bends.UNEVEN)
+
+
+def spikes(posterior: Posterior) -> Flags:
+    # A fit that follows every row leaves no residuals to go by.
+    usual = np.sqrt(2 * np.log(np.maximum(posterior.n, 2)))
+    odd = ~(bends.greatest(posterior) < usual + _SPIKY) | (posterior.df > posterior.n / 2)
+    if odd.any():
+        own = posterior.take(np.flatnonzero(odd))
+        rows, aside = own.rows, np.asarray(SetSpikesAside().start(own.problem).noise.trust) == 0
+        sizes = np.abs(rows.y - own.fitted) * np.sqrt(rows.used_weights)
+        gross = aside & (sizes > rows.spread(own.sigma * (usual[odd] + _SPIKY)))
+        odd[odd] = (rows.total(aside) > _BY_CHANCE * own.n) | (rows.total(gross) > 0)
+    return np.asarray(odd)
+
+
+def detail(posterior: Posterior) -> Flags:
+    """Whether the first steps towards a profile of stiffness gain anything."""
+    knots = posterior.problem.independent_knots
+    # On a long series the whole profile is quicker, as it is learnt on bins.
+    wanted = (posterior.n <= _SHORT) | (knots.counts > _LONG)
+    if not wanted.all():
+        own = posterior.take(np.flatnonzero(~wanted)) if wanted.any() else posterior
+        problem, prior = own.problem, curve_prior(own.problem)
+        climber = Climber(
+            problem.weighted, problem.smoother.knots, prior.order, least_table_variance(problem)
+        )
+        wanted[~wanted] = climber.promise(own.likeliest.log_lam, own.log_lam) > PROMISING
+    return np.asarray(wanted)
+
+
+@np.errstate(all="ignore")
+def correlation(posterior: Posterior) -> Flags:
+    """A smooth fit leaves it in the residuals. A rough one may have followed it, and is tried anew."""
+    knots, n, df = posterior.problem.independent_knots, posterior.n, posterior.df
+    wanted = (
+        bends.excess_correlation(posterior) > np.maximum(_CORRELATED / np.sqrt(n), _FAINTEST)
+    ) | (df > ROUGH_FIT * n)
+    if (unsure := ~wanted & (df > _FOLLOWING * n)).any():
+        own = posterior if unsure.all() else posterior.take(np.flatnonzero(unsure))
+        wanted[unsure] = _gain_from_correlation(own) > -_SLACK
+    # Replicates show the noise themselves, and are seldom a time series.
+    return np.asarray(wanted & (n - knots.tallies["repeats"] < _REPLICATED * knots.counts))
+
+
+def _gain_from_correlation(posterior: Posterior) -> Floats:
+    problem, ones = posterior.problem, np.ones(posterior.rows.count)
+    knots = problem.independent_knots
+    spacing = knots.extents["span"] / np.maximum(knots.counts - 1, 1)
+    trial = problem.with_variances(AR1(_DECAY * ones, _NUGGET * ones, spacing, ones))
+    score = minimise(Objective(trial.smoother, REML())).score
+    gain = (posterior.n - problem.null_dimension) / 2 * np.log(posterior.likeliest.score / score)
+    # Rows that share their error count once, which leaves the scores nothing in common.
+    return np.where(knots.counts < posterior.n, np.inf, gain)
+
+
+@np.errstate(all="ignore")
+def prediction_error(posterior: Posterior) -> Floats:
+    """The weighted mean square, of predicting each row from all the others, in the knots' units."""
+    rows, knots = posterior.problem.trusted, posterior.problem.independent_knots
+    errors = Predictor(posterior).errors(rows.used.astype(float))[0] / rows.spread(knots.units["y"])
+    return rows.total(np.where(rows.used, errors**2, 0) * rows.used_weights) / rows.total(
+        rows.used_weights
+    )

@@ -1,0 +1,73 @@
+"""The nats of evidence that a model must earn for each departure from the plain spline.
+
+To erase a signal is worse than to follow noise, so whatever can erase one is dear.
+"""
+
+import math
+
+import numpy as np
+
+from batten._choice import bends
+from batten._choice.contest import Entry, Model
+from batten._fitting.posterior import Posterior
+from batten._types import Flags, Floats
+
+# The higher order has a head start: where the evidence is even, it has the smaller error.
+ORDER, ADAPTIVE, CORRELATION, UNEVEN, SEASON = -1.0, 1.0, 1.0, 12.0, 10.0
+# An adaptive fit with this many df for each row may be following correlated noise, and cannot show that it is
+# not. Correlation then gets the benefit of the doubt, since it costs little but a wider band.
+ROUGH_FIT, DOUBT = 0.25, 5.0
+# For each row, times the log of how much worse correlated noise predicts it than the rival does.
+# It has a limit, since a curve through every row predicts well when readings are held or blurred.
+WORSE, MOST_FOR_WORSE = 0.7, 20.0
+# More for a spike in a curve that has sharp features of its own, and for one next to another.
+AMONG_DETAIL, IN_A_RUN = 1.0, 4.0
+# Loud stretches are noise if their residuals are less correlated than this, or else amount to this
+# many independent rows. Otherwise they are features that the fit has missed.
+_UNCORRELATED, _ENOUGH_LOUD = 0.35, 25.0
+
+
+@np.errstate(all="ignore")
+def tolls(model: Model, posterior: Posterior) -> Floats:
+    terms = posterior.problem.terms
+    fixed = ORDER * (model.order > 2) + ADAPTIVE * model.adaptive + SEASON * len(model.season)
+    total = np.full(posterior.rows.count, fixed + CORRELATION * (model.noise == "ar1"))
+    if terms is not None and terms.seasons is not None:  # Each harmonic's size was fitted too.
+        total += [len(own) for own in terms.seasons.multiple]
+    if model.varying_noise:
+        total += np.where(_looks_like_noise(posterior), UNEVEN, np.inf)
+    return total + _for_spikes(model, posterior) if model.outliers else total
+
+
+def for_worse_prediction(ratio: float, n: float, rival: Entry) -> float:
+    """Correlated noise can swallow any signal, so it must also predict each row from the others."""
+    rough = rival.model.adaptive and bool(rival.posterior.df[rival.place] > ROUGH_FIT * n)
+    return min(WORSE * n * math.log(ratio) if ratio > 1 else 0.0, MOST_FOR_WORSE) - DOUBT * rough
+
+
+def _for_spikes(model: Model, posterior: Posterior) -> Floats:
+    """A row that is set aside could have been any row, and anywhere in the range of y."""
+    rows = posterior.rows
+    y = np.where(rows.used, rows.y, np.nan)
+    spread = np.fmax.reduceat(y, rows.starts[:-1]) - np.fmin.reduceat(y, rows.starts[:-1])
+    positions, n = rows.sorted_positions()
+    aside, owner = (
+        np.asarray(posterior.problem.noise.trust)[positions] == 0,
+        np.arange(len(n)).repeat(n),
+    )
+    above = (y - posterior.fitted)[positions] > 0
+    follows = aside[1:] & aside[:-1] & (above[1:] == above[:-1]) & (owner[1:] == owner[:-1])
+    count, in_runs = np.bincount(owner, aside, len(n)), np.bincount(owner[1:], follows, len(n))
+    each = np.log(spread * n / count) + 1 + AMONG_DETAIL * model.adaptive
+    # With none to set aside, it must not tie with the same model that never looked.
+    return np.where(count > 0, count * each + IN_A_RUN * in_runs, 1.0)
+
+
+def _looks_like_noise(posterior: Posterior) -> Flags:
+    rows, (residuals, owner) = posterior.problem.trusted, bends.residuals(posterior)
+    correlation = bends.neighbour_correlation(residuals, owner, rows.count)
+    factor = np.asarray(posterior.problem.noise.factor) * rows.used
+    independent = (
+        rows.total(factor) ** 2 / rows.total(factor**2) * (1 - correlation) / (1 + correlation)
+    )
+    return np.asarray((correlation < _UNCORRELATED) | (independent > _ENOUGH_LOUD))

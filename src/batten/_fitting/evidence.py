@@ -1,0 +1,73 @@
+"""How well a fitted model explains its rows, on a scale that all models share."""
+
+import math
+
+import numpy as np
+
+from batten._fitting.curve_priors import SplinePrior, curve_prior
+from batten._fitting.posterior import Posterior
+from batten._fitting.problem import Problem
+from batten._fitting.rounding import least_sigma
+from batten._kernels.process import VARIANCE
+from batten._smoothers.smoother import ZOOM
+from batten._types import Floats, Integers
+
+
+def evidence(posterior: Posterior) -> Floats:
+    """The log marginal likelihood of each series at its likeliest lam, less what its profile costs.
+
+    A level and a slope have flat priors in every model. Any higher term of the polynomial has the
+    variance that the fit shows for that derivative.
+    """
+    problem, prior = posterior.problem, curve_prior(posterior.problem)
+    knots, n = problem.independent_knots, posterior.n
+    freedom, units = n - problem.null_dimension, knots.units
+    with np.errstate(all="ignore"):
+        least = (least_sigma(problem) / units["y"]) ** 2 / units["weight"]
+        deviance = _deviance(posterior, freedom, least) + 2 * freedom * np.log(units["y"])
+        deviance += _within_ties(problem, n) + _for_polynomial(posterior)
+    cost = prior.cost if isinstance(prior, SplinePrior) and prior.cost is not None else 0
+    nats = -deviance / 2 - np.nan_to_num(cost)
+    return np.where((posterior.fault == 0) & (freedom > 0) & np.isfinite(nats), nats, -np.inf)
+
+
+def _deviance(posterior: Posterior, freedom: Integers, least_variance: Floats) -> Floats:
+    """In the knots' units."""
+    problem, square = posterior.problem, posterior.problem.independent_knots.units["square"]
+    log_lam = None if problem.terms is None else problem.terms.likeliest
+    if log_lam is None:
+        best = posterior.likeliest
+        if not least_variance.any() and np.isfinite(best.score).all():
+            return np.asarray(freedom * (np.log(math.tau * best.score / square / freedom) + 1))
+        log_lam = np.clip(best.log_lam, best.lower, best.upper)
+    summary, middle = problem.smoother.zoom(np.arange(len(freedom)), log_lam.copy()), len(ZOOM) // 2
+    misfit = summary.penalised_rss[:, middle] / square
+    variance = np.maximum(misfit / freedom, least_variance)
+    deviance = freedom * np.log(math.tau * variance) + misfit / variance
+    return np.asarray(deviance + summary.log_determinant[:, middle])
+
+
+def _within_ties(problem: Problem, counted: Integers) -> Floats | float:
+    """The part of the deviance that a filter of the knots' means leaves out."""
+    knots, rows = problem.independent_knots, problem.weighted
+    if problem.terms is not None or len(knots.table) == knots.tallies["n"].sum():
+        return 0.0
+    weights = np.where(knots.of_row >= 0, rows.used_weights / rows.spread(knots.units["weight"]), 1)
+    of_means = np.bincount(knots.owner, np.log(knots.table[:, VARIANCE]), rows.count)
+    left, tallies = knots.tallies["n"] - counted, knots.tallies
+    variance = np.maximum(tallies["pure_error"], tallies["rounding"]) / np.maximum(left, 1)
+    own = left * (np.log(math.tau * variance) + 2 * np.log(knots.units["y"]) + 1)
+    return np.asarray(own - rows.total(np.log(weights)) - of_means)
+
+
+def _for_polynomial(posterior: Posterior) -> Floats | float:
+    prior = curve_prior(posterior.problem)
+    if prior.null_dimension <= 2:
+        return 0.0
+    rows, span = posterior.problem.trusted, posterior.problem.independent_knots.extents["span"]
+    used, unit, deviance = rows.used, posterior.problem.independent_knots.units["y"], 0.0
+    for k in range(2, prior.order):
+        values = posterior.curves.pieces(rows.points, k) * rows.spread(span**k / unit)
+        mean_square = rows.total(np.where(used, values**2, 0)) / rows.total(used)
+        deviance += np.log(math.tau * mean_square) + 2 * np.log(unit) + 1
+    return deviance

@@ -1,0 +1,106 @@
+"""Signs that the rows are not what a fit has taken them for."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from batten._choice import bends
+from batten._fitting.curve_priors import SplinePrior, curve_prior, cutoff_period
+from batten._fitting.posterior import Posterior, solve
+from batten._fitting.problem import Problem
+from batten._fitting.selectors import ByCriterion, ByCutoff
+from batten._inputs.rows import Rows
+from batten._types import Flags
+from batten.criteria import Auto
+
+# With fewer rows than this, no sign is clear.
+_FEWEST = 30
+# A fit with this many df for each row may be following something other than a smooth curve.
+_ROUGH = 0.2
+# In standard deviations: a clear correlation, and a clear spike. A correlation also needs a size.
+_CORRELATED, _SPIKY, _LEAST_CORRELATION = 3.5, 6.0, 0.1
+# Runs along x have this many rows on average. They differ if neighbours in x are this many times
+# further apart, in mean square, than neighbours in a run.
+_SHORTEST_RUN, _DIFFERENT = 3, 2.5
+# The series whose runs are looked at, which bounds the time.
+_MOST_SERIES = 20
+
+
+def is_plain(posterior: Posterior) -> bool:
+    """Whether the fit has none of the options that `smooth` would choose among."""
+    problem, noise = posterior.problem, posterior.problem.noise
+    options = noise.factor, noise.trust, noise.correlation, problem.terms, problem.subjects
+    chosen = isinstance(posterior.selector, ByCriterion)
+    return chosen and all(own is None for own in options) and not curve_prior(problem).is_adaptive
+
+
+def _spiky(posterior: Posterior) -> Flags:
+    return np.asarray((bends.greatest(posterior) > _SPIKY) & (posterior.n >= _FEWEST))
+
+
+def _rough(posterior: Posterior) -> Flags:
+    return np.asarray((posterior.df > _ROUGH * posterior.n + 8) & (posterior.n >= _FEWEST))
+
+
+@np.errstate(all="ignore")
+def _correlated(posterior: Posterior) -> Flags:
+    excess, n = bends.excess_correlation(posterior), posterior.n
+    return np.asarray(
+        (excess > np.maximum(_CORRELATED / np.sqrt(n), _LEAST_CORRELATION)) & (n >= _FEWEST)
+    )
+
+
+SIGNS: dict[str, Callable[[Posterior], Flags]] = {
+    "the residuals are correlated, so the curve may follow noise and its band be too narrow": _correlated,
+    "the size of the residuals changes along x": lambda own: (
+        bends.unevenness(own) > bends.CLEARLY_UNEVEN
+    ),
+    "some residuals are far larger than the rest, as at spikes or sharp features": _spiky,
+    "the curve is rough, as it would be with a season, local detail or correlated noise": _rough,
+}
+
+
+def differing_runs(rows: Rows) -> Iterator[tuple[int, int, int]]:
+    """Each series in whose own order x runs back and forth and y differs between the runs.
+
+    Also how many runs it has, and the row at which the first ends.
+    """
+    for s in range(0 if rows.order is None else min(rows.count, _MOST_SERIES)):
+        own = rows.one(s)
+        (used,) = own.used.nonzero()
+        steps = np.sign(np.diff(own.x[used]))
+        (moves,) = steps.nonzero()
+        turns = moves[1:][steps[moves[1:]] != steps[moves[:-1]]]
+        # A return to the start turns twice in a row.
+        turns = turns[np.diff(turns, prepend=-2) > 1]
+        if (
+            not 0 < len(turns) <= len(used) / _SHORTEST_RUN - 1
+            or not np.isfinite(own.y[used]).all()
+        ):
+            continue
+        stiff = ByCutoff(np.array([np.ptp(own.x[used]) / 4]))
+        residuals = own.y - solve(Problem(own, SplinePrior(2, 0.0)), stiff).fitted
+        # Ties go in an order that is not the caller's.
+        by_x = used[np.lexsort((np.sin(1e3 * used), own.x[used]))]
+        with np.errstate(all="ignore"):
+            along, across = np.delete(np.diff(residuals[used]), turns), np.diff(residuals[by_x])
+            unit = np.abs(across).max()
+            if np.mean((across / unit) ** 2) > _DIFFERENT * np.mean((along / unit) ** 2):
+                yield s, len(turns) + 1, int(used[turns[0]])
+
+
+def smoother_reading(posterior: Posterior) -> float:
+    """The cutoff period that rows further apart call for, if it is far longer than the fit's; or 0."""
+    n = int(posterior.n[0])
+    if not posterior.problem.is_spline_alone or posterior.df[0] < _ROUGH * n / 2 or n < 2 * _FEWEST:
+        return 0.0
+    (used,), rows = posterior.problem.trusted.in_order(), posterior.problem.trusted
+    prior, cutoffs = SplinePrior(2, curve_prior(posterior.problem).period), []
+    for doublings in range(1, (n // _FEWEST).bit_length()):
+        picked = used[:: 2**doublings]
+        thinned = Problem(Rows.on(rows.x[picked], rows.y[picked]), prior)
+        fit = solve(thinned, ByCriterion(Auto()))
+        if fit.df[0] < min(_ROUGH * len(picked), posterior.df[0] / 4):
+            cutoffs.append(cutoff_period(thinned, fit.log_lam)[0])
+    # The rows of the first such fit are often still a little correlated.
+    return float(min(max(cutoffs[:2], default=0), np.ptp(rows.x[used])))

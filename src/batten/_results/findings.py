@@ -1,0 +1,79 @@
+"""In plain words, how the model that `smooth` chose departs from the plain spline."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from batten._errors import option
+from batten._fitting.curve_priors import curve_prior
+from batten._fitting.patchwork import Solved, per_series
+from batten._fitting.posterior import Posterior
+from batten._inputs.frame import Frame
+from batten._types import Flags
+
+# The rows that are set aside are named, up to this many.
+_NAMED = 8
+_OFF = {
+    "order": 2,
+    "adaptive": False,
+    "noise": "independent",
+    "varying_noise": False,
+    "outliers": False,
+}
+_OF_MANY = {
+    "order": "are smooth enough for a higher order",
+    "adaptive": "have local detail, so their smoothness varies along x",
+    "noise": "are fitted with correlated noise",
+    "varying_noise": "have noise whose size changes along x",
+    "outliers": "have rows that were set aside",
+    "season": "have a season",
+}
+
+
+def findings(solved: Solved, frame: Frame) -> Iterator[str]:
+    for name in filter(_OF_MANY.__contains__, frame.automatic or ()):
+        found = per_series(solved, lambda own, name=name: _has(own, name))  # type: ignore[misc]
+        if not found.any():
+            continue
+        fix = f"To overrule that, pass {option(name, _OFF[name]) if name in _OFF else option(name, 'none')}."
+        if frame.layout.shape:
+            yield f"{found.sum():,} of {len(found):,} series {_OF_MANY[name]}. {fix}"
+        elif isinstance(solved, Posterior):
+            yield f"{_of_one(solved, frame, name)} {fix}"
+
+
+def _has(posterior: Posterior, name: str) -> Flags:
+    problem, prior = posterior.problem, curve_prior(posterior.problem)
+    has = {
+        "order": prior.order == 3,
+        "adaptive": prior.is_adaptive,
+        "noise": problem.noise.correlation is not None,
+        "varying_noise": problem.noise.factor is not None,
+        "outliers": problem.noise.trust is not None,
+        "season": bool(problem.terms and problem.terms.seasons),
+    }
+    return np.asarray(has[name] & (posterior.fault == 0))
+
+
+def _of_one(posterior: Posterior, frame: Frame, name: str) -> str:
+    problem, noise = posterior.problem, posterior.problem.noise
+    if name == "order":
+        return "The curve is smooth enough for order 3."
+    if name == "adaptive":
+        return "The curve has local detail, so its smoothness varies along x."
+    if name == "noise" and noise.correlation is not None:
+        phi = noise.correlation.facts()["phi"][0]
+        if phi < 0.05:
+            return (
+                "The curve is too rough to rule out correlated noise, so its band allows for that."
+            )
+        return f"The noise is correlated, by {phi:.2f} between neighbours, and the curve leaves it out."
+    if name == "varying_noise" and noise.factor is not None:
+        return f"The size of the noise changes {np.sqrt(noise.factor.max() / noise.factor.min()):.3g}-fold along x."
+    if name == "season" and problem.terms is not None:
+        periods = " and ".join(map(frame.axis.show_length, problem.terms.periods))
+        return f"There is a season with a period of {periods}, which is fitted beside the trend."
+    places = np.sort(frame.x[np.asarray(noise.trust) == 0])
+    shown = ", ".join(map(frame.axis.show, places[:_NAMED])) + ", ..." * (len(places) > _NAMED)
+    rows = "1 row stands" if len(places) == 1 else f"{len(places):,} rows stand"
+    return f"{rows} far out from the rest, and took no part: at {frame.names[0]} = {shown}."

@@ -1,0 +1,400 @@
+"""`smooth`: what it finds, what it must not erase, and that `spline` gives the same fit again."""
+
+import pickle
+import shutil
+import subprocess
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from conftest import CASES, need
+from dense import ar1_noise, gap, rms
+from scipy.ndimage import gaussian_filter1d
+from sklearn.base import clone
+
+import batten
+from batten.sklearn import SmoothRegressor
+
+N = 300
+X = np.arange(float(N))
+WAVE = np.sin(X / 40)
+PEAK = 4 * np.exp(-(((X - 200) / 4) ** 2))
+SEASON = np.sin(np.pi * X / 6) + 0.4 * np.cos(np.pi * X / 3)
+
+
+def kinds(seed=0):
+    """The truth and a sample, for each thing that it can find."""
+    rng = np.random.default_rng(seed)
+    noise = 0.1 * rng.standard_normal((6, N))
+    return {
+        "plain": (WAVE, noise[0]),
+        "adaptive": (WAVE + PEAK, noise[1]),
+        "noise": (WAVE, 0.2 * ar1_noise(rng, 0.7, (N,))),
+        "varying_noise": (WAVE, noise[3] * 20 ** (X / N - 0.5)),
+        "outliers": (WAVE, noise[4] + 3 * (X % 70 == 33) * np.cos(X)),
+        "season": (WAVE + SEASON, noise[5]),
+    }
+
+
+MIXED = pd.DataFrame({name: truth + noise for name, (truth, noise) in kinds().items()})
+
+
+def departures(model):
+    return {
+        name
+        for name, own in model.items()
+        if name != "order" and own not in (False, None, "independent")
+    }
+
+
+def case(name):
+    return pd.read_csv(CASES / f"{name}.csv", comment="#")
+
+
+@pytest.mark.parametrize("name", MIXED)
+def test_each_departure_is_found_alone_and_pays(name):
+    found, errors = [], []
+    for seed in range(10):
+        truth, noise = kinds(seed)[name]
+        fit = batten.smooth(X, truth + noise)
+        found.append(departures(fit.model) == {name} - {"plain"})
+        errors.append([rms(own.fitted - truth) for own in (fit, batten.spline(X, truth + noise))])
+    assert np.mean(found) >= 0.7
+    ours, plain = np.mean(errors, 0)
+    assert ours < plain * (1.0 if name in {"plain", "varying_noise"} else 0.75)
+
+
+@pytest.mark.parametrize("name", MIXED)
+def test_the_model_gives_the_same_fit_and_is_put_in_words(name):
+    fit = batten.smooth(X, MIXED[name])
+    again = batten.spline(X, MIXED[name], **fit.model)
+    assert gap(again.fitted, fit.fitted) < 1e-12
+    assert gap(again.interval(), fit.interval()) < 1e-12
+    assert name == "plain" or any(f"pass {name}=" in own for own in fit.findings)
+    assert all(own in repr(fit) for own in fit.findings)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"weights": 1 + X / N},
+        {"criterion": "reml"},
+        {"df": 12.0},
+        {"cutoff_period": 50.0},
+        {"lam": 3.0},
+        {"period": 251.3},
+        {"phi": 0.3},
+        {"derivative": 3},
+        {"covariates": {"kind": np.array(["a", "b"])[np.arange(N) % 7 % 2]}, "jumps": 100.5},
+        {"subject": np.arange(N) % 7},
+    ],
+    ids=lambda own: next(iter(own)),
+)
+def test_the_model_keeps_the_other_options(options):
+    fit = batten.smooth(X, MIXED["outliers"], **options)
+    assert gap(batten.spline(X, MIXED["outliers"], **fit.model).fitted, fit.fitted) < 1e-12
+    assert fit.outliers.any()
+
+
+@pytest.mark.parametrize(
+    ("name", "off"),
+    [
+        ("adaptive", False),
+        ("noise", "independent"),
+        ("varying_noise", False),
+        ("outliers", False),
+        ("season", None),
+    ],
+)
+def test_any_choice_can_be_fixed(name, off):
+    assert name not in departures(batten.smooth(X, MIXED[name], **{name: off}).model)
+    on = {"noise": "ar1", "season": 12}.get(name, True)
+    assert batten.smooth(X, MIXED["plain"], order=4, **{name: on}).model[name] == on
+
+
+@pytest.mark.parametrize("name", MIXED)
+def test_units_and_row_order_do_not_matter(name, rng):
+    y, shuffle = MIXED[name].to_numpy(), rng.permutation(N)
+    fit, other = batten.smooth(X, y), batten.smooth(7e-4 * X[shuffle] - 3, 1e70 * (y[shuffle] + 5))
+    assert departures(other.model) == departures(fit.model)
+    assert gap(other.fitted / 1e70 - 5, fit.fitted[shuffle]) < 1e-5
+
+
+@pytest.fixture(scope="module", params=["wide", "long", "blocks"])
+def many(request):
+    if request.param == "long":
+        table = MIXED.assign(x=X).melt("x").drop(index=5)
+        return batten.smooth("x", "value", by="variable", data=table)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "batten._choice.all_series._BLOCK_ROWS", 2 * N if request.param == "blocks" else 10**6
+        )
+        return batten.smooth(X, MIXED)
+
+
+def test_each_of_many_series_gets_the_fit_that_it_would_alone(many):
+    points = np.array([3.0, 199.5])
+    questions = [
+        lambda fit: fit(points, 1),
+        lambda fit: fit.se(points),
+        lambda fit: fit.interval(points, simultaneous=True)[0],
+        lambda fit: fit.interval(points, prediction=True)[1],
+        lambda fit: fit.trend(points),
+        lambda fit: fit.local_period(points),
+        lambda fit: fit.integral(3.0, 90.0),
+        lambda fit: fit.maximum().upper,
+        *(
+            lambda fit, name=name: getattr(fit, name)
+            for name in ("df", "lam", "sigma", "phi", "order")
+        ),
+    ]
+    answers = [ask(many) for ask in questions]
+    for name in MIXED:
+        alone = batten.smooth(many[name].x, many[name].y)
+        assert many.model[name] == alone.model
+        assert many.season[name] == alone.season
+        for own in "fitted", "leverage", "outliers", "standardised_residuals":
+            np.testing.assert_allclose(getattr(many[name], own), getattr(alone, own), atol=1e-6)
+        for ask, answer in zip(questions, answers, strict=True):
+            np.testing.assert_allclose(answer[name], ask(alone), rtol=1e-5, atol=1e-7)
+    assert many.seasonal(points)["plain"].tolist() == [0, 0]
+    assert np.asarray(many.outliers).sum() == many["outliers"].outliers.sum() > 0
+    assert "1 of 6 series have a season" in repr(many)
+
+
+def test_different_models_are_saved_together(many, tmp_path):
+    many.save(tmp_path / "fit")
+    for other in batten.load(tmp_path / "fit"), pickle.loads(pickle.dumps(many)):
+        assert (repr(other), other.model) == (repr(many), many.model)
+        assert gap(np.asarray(other.se()), np.asarray(many.se())) < 1e-9
+
+
+def test_a_series_that_fails_is_alone_in_that():
+    with pytest.warns(batten.SeriesWarning, match="nothing to fit"):
+        fit = batten.smooth(X, MIXED.assign(empty=np.nan))
+    assert list(fit.failures) == ["empty"]
+    assert fit(5.0).isna().tolist() == [False] * 6 + [True]
+
+
+def test_shared_smoothness_takes_one_model():
+    fit = batten.smooth(X, MIXED[["plain", "noise", "outliers"]], shared=True)
+    assert np.ptp(fit.lam) == 0
+
+
+@pytest.mark.parametrize(
+    "signal",
+    {
+        "a step": 2.0 * (X > 120),
+        "a peak of three rows": np.interp(X, [148, 150, 152], [0, 4, 0]),
+        "a plateau of three rows": 3.0 * (np.abs(X - 150) < 2),
+        "a sine of five rows": np.sin(2 * np.pi * X / 5.3),
+        "a sine of ten rows": np.sin(2 * np.pi * X / 10),
+        "a chirp": np.sin(X**2 / 900),
+        "a spectrum": (
+            2 / (1 + ((X[:, None] - 300 * np.random.default_rng(1).random(15)) / 1.5) ** 2)
+        ).sum(1),
+    }.items(),
+    ids=lambda own: own[0],
+)
+def test_signal_is_never_erased(signal, rng):
+    truth = signal[1] + WAVE
+    fit = batten.smooth(X, truth[:, None] + 0.1 * rng.standard_normal((N, 10)))
+    errors = fit.fitted - truth[:, None]
+    assert rms(errors) < 0.085
+    assert np.abs(errors).max() < 0.6
+
+
+@pytest.mark.parametrize("phi", [0.0, 0.6, 0.95])
+def test_a_season_is_seldom_found_where_there_is_none(rng, phi):
+    truths = np.c_[WAVE, WAVE + PEAK, 0 * X, np.exp(X / 100)].repeat(25, 1)
+    fit = batten.smooth(X, truths + 0.2 * ar1_noise(rng, phi, (N, 100)))
+    assert sum(own is not None for own in fit.season) <= 1
+
+
+def test_periods_are_found_and_rounded(rng):
+    noise, days = 0.2 * rng.standard_normal(2000), np.arange(2000) / 24
+    dates = np.datetime64("2024-01-01") + np.arange(2000).astype("m8[h]")
+    assert batten.smooth(
+        dates, np.exp(np.cos(2 * np.pi * days)) + (days % 7 > 5) + noise
+    ).season in [(1, 7), 7]
+    assert batten.smooth(X, np.sin(X / 2.1) + noise[:N]).season == pytest.approx(
+        4.2 * np.pi, rel=1e-3
+    )
+    assert batten.smooth(2000 + X / 12, SEASON + noise[:N]).season == 1
+
+
+@pytest.mark.parametrize("n", [2, 3, 4, 7, 10, 13, 21, 31])
+@pytest.mark.parametrize(
+    "kind", ["noise", "constant", "line", "ties", "two values", "huge", "one far"]
+)
+def test_whatever_spline_accepts_gives_a_finite_fit(rng, n, kind):
+    x, y = np.arange(float(n)), rng.standard_normal(n)
+    x = np.r_[-1, x[1:] // 3] if kind == "ties" else np.r_[x[:-1], 1e9] if kind == "one far" else x
+    y = {"constant": 0 * x, "line": 2 * x, "two values": 1.0 * (y > 0), "huge": 1e190 * y}.get(
+        kind, y
+    )
+    fit = batten.smooth(x, y)
+    assert np.isfinite([fit.fitted, fit(x + 0.1, 1)]).all()
+    assert repr(fit)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "slope"),
+    [
+        (*case("rounded_sensor").to_numpy().T, 0.3),
+        (np.arange(2000.0), np.round(20 + np.arange(2000) / 1000, 1), 1e-3),
+        (
+            np.arange(2000.0),
+            (np.arange(1000) / 500 + np.random.default_rng(0).normal(0, 0.1, 1000)).repeat(2),
+            1e-3,
+        ),
+    ],
+    ids=["sensor", "ramp", "held"],
+)
+def test_rounded_and_held_readings_give_their_slope(x, y, slope):
+    assert np.abs(batten.smooth(x, y)(x, 1) / slope - 1).max() < 0.2
+
+
+def test_codes_for_missing_values_are_set_aside_and_named():
+    fit = batten.smooth("month", "level", data=case("missing_code"))
+    assert fit(3.0) == pytest.approx(323.3, abs=0.15)
+    assert "3 rows stand far out from the rest, and took no part: at month = 3, 7, 30." in repr(fit)
+
+
+@pytest.mark.parametrize("rows", [[0], [150], [299], range(100, 140)])
+def test_a_lone_row_or_a_run_of_codes_far_from_the_rest(rows):
+    y = MIXED["plain"].to_numpy() + 20
+    y[rows] = -999 if len(rows) > 1 else 0
+    assert np.flatnonzero(batten.smooth(X, y).outliers).tolist() == list(rows)
+
+
+def test_a_growth_rate_on_a_log_scale(run):
+    found = run("smooth", CASES / "log_growth.csv", "-x", "hours", "-y", "log_od", "--maximum", 1)
+    assert found.table["d1"][0] == pytest.approx(0.6, abs=0.06)
+
+
+def test_a_titration_keeps_its_readings():
+    assert np.abs(batten.smooth("mL", "pH", data=case("titration")).residuals).max() < 0.1
+
+
+def test_montreal_has_one_summer_and_one_winter(data):
+    assert (
+        len(batten.smooth("day", "Montreal", data=pd.read_csv(data / "weather.csv")).extrema()) <= 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "season", "most_df"),
+    [
+        ("UKgas", 1, 15),
+        ("co2", 1, 25),
+        ("nottem", 1, 5),
+        ("AirPassengers", 1, 20),
+        ("LakeHuron", None, 6),
+        ("Nile", None, 6),
+    ],
+)
+def test_rs_series(name, season, most_df):
+    need(shutil.which("Rscript"), "R is not installed")
+    code = f"cat(rbind(time({name}), {name}))"
+    printed = subprocess.run(
+        ["Rscript", "-e", f"options(digits=12); {code}"], capture_output=True, check=True
+    )
+    fit = batten.smooth(*np.array(printed.stdout.split(), float).reshape(-1, 2).T)
+    assert fit.season == season
+    assert fit.trend.df < most_df
+
+
+def test_a_derivative_that_the_order_would_spoil_is_refused():
+    y = MIXED["adaptive"] + 5 * (X > 50)
+    fit = batten.smooth(X, y)
+    for ask in lambda: fit(X, derivative=2), lambda: fit.se(X, 2), lambda: fit.trend.maximum(2):
+        with pytest.raises(batten.InputError, match="Fit again with derivative=2"):
+            ask()
+    assert np.isfinite(batten.smooth(X, y, derivative=2).se(X, 2)).all()
+    assert np.isfinite(batten.smooth(X, y, order=2)(X, 2)).all()
+
+
+def test_sweeps_that_differ_get_a_remark(run):
+    done = run("smooth", CASES / "charge_then_rest.csv", "--maximum", 1)
+    assert "volts turns back after row 101" in done.err
+    assert "--sweeps" in done.err
+    assert "--where" in done.err
+
+
+def test_pooled_subjects_get_a_remark_and_mere_replicates_do_not(data, rng):
+    growth = pd.read_csv(data / "growth.csv")
+    assert "pass subject" in batten.smooth("age", "height", data=growth, by="sex").remarks[0]
+    assert not batten.smooth("age", "height", data=growth, by="sex", subject="child").remarks
+    assert not batten.smooth(np.tile(X, 3), np.tile(WAVE, 3) + rng.standard_normal(3 * N)).remarks
+
+
+@pytest.mark.parametrize("kind", ["filtered", "upsampled"])
+def test_noise_that_was_already_smoothed_gets_both_readings(rng, kind):
+    x, noise = np.arange(2000.0), rng.standard_normal(2000)
+    noise = (
+        gaussian_filter1d(noise, 4)
+        if kind == "filtered"
+        else np.interp(x, x[::10], noise[::10]) / 4
+    )
+    (remark,) = batten.smooth(x, np.sin(x / 300) + noise).remarks
+    cutoff = float(remark.rpartition("cutoff_period=")[2].rstrip("."))
+    assert (
+        rms(
+            batten.smooth(x, np.sin(x / 300) + noise, cutoff_period=cutoff).fitted - np.sin(x / 300)
+        )
+        < 0.1
+    )
+
+
+@pytest.mark.parametrize("name", MIXED)
+def test_spline_says_when_its_residuals_call_for_smooth(name):
+    remarks = [batten.spline(X, sum(kinds(seed)[name])).remarks for seed in range(10)]
+    share = np.mean([any("batten.smooth" in own for own in each) for each in remarks])
+    assert share == 0 if name == "plain" else share >= 0.8
+
+
+def test_the_command_chooses_unless_told_not_to(smooth):
+    table = MIXED[["outliers"]].assign(x=X).to_csv(index=False)
+    chosen, plain, fixed = (
+        smooth(table, "-x", "x", *own)
+        for own in ([], ["--plain"], ["--no-outliers", "--season", "none"])
+    )
+    assert chosen.table.columns == plain.table.columns == ["x", "outliers", "fit", "se"]
+    assert gap(chosen.table["fit"], batten.smooth(X, MIXED["outliers"]).fitted) < 1e-12
+    assert gap(plain.table["fit"], batten.spline(X, MIXED["outliers"]).fitted) < 1e-12
+    assert "pass --no-outliers" in chosen.err
+    assert "Drop --plain" in plain.err
+    assert "stand far out" not in fixed.err
+    assert "smoothness given" in (given := smooth(table, "-x", "x", "--df", 9)).err
+    assert gap(given.table["fit"], batten.spline(X, MIXED["outliers"], df=9).fitted) < 1e-12
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--summary", "--derivative 1 --interval simultaneous", "--trend --grid 9", "--extrema 0"],
+)
+def test_the_commands_columns_do_not_depend_on_what_it_finds(smooth, run, tmp_path, options):
+    table, saved = MIXED.assign(x=X).to_csv(index=False), tmp_path / "saved"
+    asked = "-x", "x", "-y", "1-6", *options.split()
+    chosen = smooth(table, *asked, "--save", saved).table
+    assert chosen.columns == smooth(table, *asked, "--plain").table.columns
+    assert run("apply", saved, *options.split()).table.shape == chosen.shape
+
+
+def test_xarray_chooses_for_each_series_unless_told_not_to():
+    array = xr.DataArray(MIXED.to_numpy(), {"x": X}, ("x", "pixel"))
+    with warnings.catch_warnings(action="error"):
+        chosen = batten.xarray.smooth(array.chunk(pixel=4), "x", derivative=1, se=True).compute()
+    plain = batten.xarray.smooth(array, "x", derivative=1, se=True, model="spline")
+    assert list(chosen) == list(plain)
+    assert gap(chosen.d1_se, batten.smooth(X, MIXED.to_numpy()).se(None, 1)) < 1e-6
+    assert gap(plain.fit, batten.spline(X, MIXED.to_numpy()).fitted) < 1e-12
+
+
+def test_scikit_learn_has_an_estimator():
+    model = clone(SmoothRegressor(outliers=False)).fit(X[:, None], MIXED["season"])
+    assert model.fit_.season == 12
+    assert gap(model.predict(X[:, None]), model.fit_.fitted) < 1e-12
