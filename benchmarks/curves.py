@@ -24,6 +24,20 @@ SMOOTH = {
     "ripple": lambda x: x + 0.12 * np.sin(21 * x),
 }
 
+# `smooth` had its constants set on these, and on LOCAL with KINKS. It never saw SMOOTH or HELD_OUT.
+PLAIN = {
+    "arch": lambda x: np.sin(np.pi * x),
+    "two waves": lambda x: np.sin(4 * np.pi * x),
+    "six waves": lambda x: np.sin(12 * np.pi * x),
+    "damped": lambda x: np.sin(6 * np.pi * x) * np.exp(-2 * x),
+    "sigmoid": lambda x: special.expit(15 * (x - 0.4)),
+    "Runge": lambda x: 1 / (1 + 25 * (2 * x - 1) ** 2),
+    "exponential": lambda x: np.exp(3 * x),
+    "two humps": lambda x: 2e5 * x**11 * (1 - x) ** 6 + 1e4 * x**3 * (1 - x) ** 10,
+    "growth": lambda x: x**0.8 + 0.15 * special.expit(30 * (x - 0.7)),
+}
+KINKS = {"kinks": lambda x: np.abs(x - 0.4) - 2 * np.maximum(x - 0.7, 0)}
+
 # Donoho and Johnstone (1994). A row has a place, the step of Blocks, and the height and width of
 # the peak of Bumps.
 _FEATURES = [

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import signal, special
 
 import batten
-from benchmarks.curves import HELD_OUT, LOCAL, SMOOTH, bump
+from benchmarks.curves import HELD_OUT, KINKS, LOCAL, PLAIN, SMOOTH, bump
 from benchmarks.harness import rms
 
 RULES = ["gcv", "modified-gcv", "aicc", "reml", "robust-gcv", "auto"]
@@ -292,6 +292,47 @@ def spikes():
     table(["truth", "n", "no spikes", "both ways", "one-sided"], rows)
 
 
+def smooth():
+    """Curves of unit spread, at n = 100 and 500, with noise of 0.05 and 0.3, and 20 samples of each.
+    Bumps and the spectrum are left out at n = 100, which cannot resolve them. An error is the mean
+    squared error over that of the best plain cubic in hindsight, as a geometric mean. Each cell has
+    the figure for `smooth`, and then that for `spline`.
+    """
+    groups = {
+        "smooth": PLAIN,
+        "local detail": LOCAL | KINKS,
+        "new, smooth": SMOOTH,
+        "new, local": HELD_OUT,
+    }
+    rng, rows = np.random.default_rng(23), []
+    for (group, curves), phi in itertools.product(groups.items(), (0.0, 0.6)):
+        found, seasons = [], []
+        for (name, f), n, size in itertools.product(curves.items(), (100, 500), (0.05, 0.3)):
+            if n == 100 and name in {"Bumps", "spectrum"}:
+                continue
+            x = (np.arange(n) + 0.5) / n
+            truth = (f(x) / f(x).std())[:, None]
+            y = truth + size * autoregressive(rng, phi, n, 20)
+            each = (batten.spline(x, y, lam=lam).fitted for lam in np.geomspace(1e-12, 1e2, 60))
+            least = np.min([np.mean((own - truth) ** 2, 0) for own in each], 0)
+            fits = batten.smooth(x, y), batten.spline(x, y)
+            errors = [np.mean((fit.fitted - truth) ** 2, 0) / least for fit in fits]
+            bands = [fit.interval() for fit in fits]
+            found.append(
+                [errors, [((low < truth) & (truth < high)).mean(0) for low, high in bands]]
+            )
+            if name not in {"six waves", "ripple", "heartbeats"}:  # These do come round.
+                seasons += [own is not None for own in fits[0].season]
+        errors, covered = np.concatenate(found, 2)
+        cells = (
+            [f"{geometric_mean(own):.2f}" for own in errors],
+            [f"{np.mean(own > 4):.1%}" for own in errors],
+            [f"{own.mean():.0%}" for own in covered],
+        )
+        rows.append([group, f"{phi:g}", *map(", ".join, cells), f"{np.mean(seasons):.1%}"])
+    table(["curves", "φ", "error", "fits 4 times worse", "bands cover", "false seasons"], rows)
+
+
 def seasons():
     """Twenty years of months: four trends, three shapes of season, noise of 0.1 and 0.5, and two
     samples of each. Errors are mean squares, as geometric means. STL's best is the best of 35
@@ -398,6 +439,7 @@ def subjects():
 
 
 STUDIES = (
+    smooth,
     criteria,
     few_points,
     ridge,

@@ -189,7 +189,7 @@ def many_series():
         "sweeps": False,
     }
     jobs = {
-        "through xarray": (partial(batten.xarray.smooth, cube, "t"), 1 / 1.5),
+        "through xarray": (partial(batten.xarray.smooth, cube, "t", model="spline"), 1 / 1.5),
         "through --by, files aside": (
             lambda: batten.spline(**Selected.of(table, options).arguments()).fitted,
             1 / 1.5,
@@ -233,6 +233,30 @@ def adaptive():
             note = f"{tracemalloc.get_traced_memory()[1] / n:.0f} bytes a point"
             tracemalloc.stop()
             yield versus(job, ours, "plain fit", fitted(x, y), 1 / 10, note)
+
+
+def choosing():
+    """batten.smooth. A note is the RMS error: ours / the peer's. R's loop runs on 500 series."""
+    r, rng = r_session(), np.random.default_rng(7)
+    r.ask("suppressMessages(library(mgcv)); 0")
+    peer, curves = "fitted(gam(y ~ s(x, bs='ad'), method='REML'))", HELD_OUT | {"wave": wave}
+    jobs = [("wave", 0.0), ("transit", 0.0), ("heartbeats", 0.0), ("wave", 0.6)]
+    for n, (name, phi) in itertools.product((500, 10**4, 10**6), jobs):
+        x, f = np.linspace(0, 1, n), curves[name]
+        truth = 7 * f(x) / f(x).std()
+        y = truth + signal.lfilter([1], [1, -phi], rng.standard_normal(n))
+        ours, job = fitted(x, y, model=batten.smooth), f"{name}, n = {n:,}, φ = {phi:g}"
+        if n < 10**6:
+            r.put(x=x, y=y)
+            note = f"{rms(ours() - truth):.2g} / {rms(r.get(peer) - truth):.2g}"
+            yield versus(job, ours, "mgcv, bs='ad'", r.timer(peer), 20, note)
+        else:
+            yield versus(job, ours, "plain fit", fitted(x, y), 1 / 30)
+    x, complete, _ = batch()
+    r.put(x=x, Y=complete[:, :500])
+    loop = r.timer("for (j in 1:500) smooth.spline(x, Y[, j], all.knots=TRUE)")
+    seconds, peer = race(fitted(x, complete, model=batten.smooth), loop)
+    yield Row("10,000 series of 200", seconds, "R loop of the plain spline", 20 * peer, 1)
 
 
 def seasons():
@@ -403,22 +427,26 @@ def whole_commands():
             1,
         )
         yield Row("first call in a later process", race(first_call())[0], "the limit", 1.0, 1)
+        chosen = partial(process, "-c", fit + "import batten; batten.smooth(x, y).fitted")
+        cold = race(lambda: chosen(NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))(), rounds=0)
+        yield Row("smooth, first call ever", cold[0], "the limit", 12.0, 1)
+        yield Row("smooth, in a later process", race(chosen())[0], "the limit", 1.0, 1)
         yield Row("batten --help", race(process("-m", "batten", "--help"))[0], "the limit", 0.3, 1)
-        start_up = process("-m", "batten", "smooth", small)
-        yield versus("batten smooth, 100 rows", start_up, "Python and SciPy", scipy, 0.5)
+        start_up = process("-m", "batten", "smooth", small, "--plain")
+        yield versus("batten smooth --plain, 100 rows", start_up, "Python and SciPy", scipy, 0.5)
 
         copy = (
             f"import polars as pl; frame = pl.read_csv({{!r}}); "
             f"frame.with_columns(fit=frame['y'] / 3, se=frame['x'] / 7).write_csv({out!r})"
         )
         whole, idle, peer, peer_idle, warm = race(
-            process("-m", "batten", "smooth", large, "-o", out),
+            process("-m", "batten", "smooth", large, "--plain", "-o", out),
             start_up,
             process("-c", copy.format(large)),
             process("-c", copy.format(small)),
             partial(exec, copy.format(large), {}),
         )
-        job = "batten smooth, 1e6 rows, less start-up"
+        job = "batten smooth --plain, 1e6 rows, less start-up"
         yield Row(job, whole - idle, "Polars reads and writes, the same", peer - peer_idle, 1 / 3)
         yield Row(job, whole - idle, "Polars in a warm process", warm)
 
@@ -439,6 +467,7 @@ SECTIONS = [
     given_lam,
     other_models,
     many_series,
+    choosing,
     adaptive,
     seasons,
     real_noise,

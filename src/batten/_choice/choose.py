@@ -7,7 +7,7 @@ import numpy as np
 
 from batten._choice import hints
 from batten._choice.contest import Contest, Entry, Model, together
-from batten._choice.periods import find_periods, is_new
+from batten._choice.periods import is_new
 from batten._choice.tolls import for_worse_prediction
 from batten._fitting.posterior import Posterior
 from batten._inputs.axis import SECONDS, Axis
@@ -97,7 +97,7 @@ class Chooser:
             self._open("season", self.contest.leaders()),
         )
         for known in range(_MOST_SEASONS):
-            periods = self._hinted(lambda own: find_periods(own.problem.trusted, likely), pending)
+            periods = self._hinted(lambda own: hints.periods(own, likely), pending)
             periods = [
                 own and period and is_new(period, own.model.season, _span(own)) and period
                 for own, period in zip(pending, periods, strict=True)

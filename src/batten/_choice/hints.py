@@ -1,32 +1,33 @@
 """Quick looks at a fit, which say for which series a costlier model is worth a try."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from batten._choice import bends
+from batten._choice.periods import find_periods
 from batten._choice.tolls import ROUGH_FIT
 from batten._fitting.curve_priors import curve_prior
 from batten._fitting.posterior import Posterior
-from batten._fitting.rounding import least_table_variance
+from batten._fitting.rounding import find_rounding, least_table_variance
 from batten._revisions.autocorrelation import AR1
 from batten._revisions.climb import Climber
 from batten._revisions.prediction import Predictor
-from batten._revisions.spikes import SetSpikesAside
+from batten._revisions.spikes import SetSpikesAside, beyond_chance
 from batten._search.minimum import minimise
 from batten._search.objective import Objective
 from batten._types import Flags, Floats
 from batten.criteria import REML
 
-# A bend may be a spike if it is this many standard deviations beyond what so many rows would have.
-_SPIKY = 1.1
-# The share of rows that the first guess at spikes may take by chance.
-_BY_CHANCE = 2e-5
 # Nats that a profile's first steps must gain; and the rows and knots beyond which it is tried anyway.
 PROMISING, _SHORT, _LONG = 0.5, 30, 2048
-# Correlation of the residuals is worth a look from this many standard errors, and from this size.
-_CORRELATED, _FAINTEST = 1.5, 0.03
+# Correlation of the residuals is worth a look from this many standard errors, within these sizes.
+_CORRELATED, _SIZES = 2.3, (0.03, 0.15)
 # A fit with this many df for each row is compared with one that has this typical correlation, which
 # may be so many nats less likely.
 _FOLLOWING, _DECAY, _NUGGET, _SLACK = 0.1, 0.6, 0.2, 1.5
+# A season holds more than this many runs of equal readings.
+_RUNS_IN_A_CYCLE = 4.0
 # Rows for each distinct x.
 _REPLICATED = 1.3
 
@@ -37,15 +38,24 @@ def uneven_noise(posterior: Posterior) -> Flags:
 
 def spikes(posterior: Posterior) -> Flags:
     # A fit that follows every row leaves no residuals to go by.
-    usual = np.sqrt(2 * np.log(np.maximum(posterior.n, 2)))
-    odd = ~(bends.greatest(posterior) < usual + _SPIKY) | (posterior.df > posterior.n / 2)
+    odd = ~(bends.greatest(posterior) < beyond_chance(posterior.n)) | (
+        posterior.df > posterior.n / 2
+    )
     if odd.any():
-        own = posterior.take(np.flatnonzero(odd))
-        rows, aside = own.rows, np.asarray(SetSpikesAside().start(own.problem).noise.trust) == 0
-        sizes = np.abs(rows.y - own.fitted) * np.sqrt(rows.used_weights)
-        gross = aside & (sizes > rows.spread(own.sigma * (usual[odd] + _SPIKY)))
-        odd[odd] = (rows.total(aside) > _BY_CHANCE * own.n) | (rows.total(gross) > 0)
+        problem = SetSpikesAside().start(posterior.problem.take(np.flatnonzero(odd)))
+        odd[odd] = problem.rows.total(np.asarray(problem.noise.trust) == 0) > 0
     return np.asarray(odd)
+
+
+def periods(posterior: Posterior, calendar: Sequence[float]) -> list[float | None]:
+    """The steps that rounding leaves on a slope come round too, but are no season."""
+    rows = posterior.problem.trusted
+    found, knots = find_periods(rows, calendar), posterior.problem.independent_knots
+    if not any(found):
+        return found
+    run, gap = find_rounding(rows).run, knots.extents["span"] / np.maximum(knots.counts, 1)
+    pairs = zip(found, np.where(run > 2, _RUNS_IN_A_CYCLE * run * gap, 0).tolist(), strict=True)
+    return [period if period and period > least else None for period, least in pairs]
 
 
 def detail(posterior: Posterior) -> Flags:
@@ -67,9 +77,9 @@ def detail(posterior: Posterior) -> Flags:
 def correlation(posterior: Posterior) -> Flags:
     """A smooth fit leaves it in the residuals. A rough one may have followed it, and is tried anew."""
     knots, n, df = posterior.problem.independent_knots, posterior.n, posterior.df
-    wanted = (
-        bends.excess_correlation(posterior) > np.maximum(_CORRELATED / np.sqrt(n), _FAINTEST)
-    ) | (df > ROUGH_FIT * n)
+    wanted = (bends.excess_correlation(posterior) > np.clip(_CORRELATED / np.sqrt(n), *_SIZES)) | (
+        df > ROUGH_FIT * n
+    )
     if (unsure := ~wanted & (df > _FOLLOWING * n)).any():
         own = posterior if unsure.all() else posterior.take(np.flatnonzero(unsure))
         wanted[unsure] = _gain_from_correlation(own) > -_SLACK

@@ -57,15 +57,17 @@ def _on_one_x(x: Floats, y: Floats, calendar: Sequence[float]) -> list[float | N
     excess = power / _level(power)
     cycles = np.arange(power.shape[1]) * (size / length)
     allowed = cycles >= max(_LEAST_CYCLES, size / _LONGEST)
+    expected = np.zeros(len(cycles), bool)
     for period in calendar:
         own = size * step / period
-        allowed |= (np.abs(cycles - own) < 0.5) & (own >= _LEAST_OF_CALENDAR)
+        expected |= (np.abs(cycles - own) < 0.5) & (own >= _LEAST_OF_CALENDAR)
+    allowed |= expected
     # Rows that merely alternate are noise of a kind.
     leading = allowed & (cycles < _FASTEST * size)
     is_top = (power >= np.roll(power, 1, 1)) & (power >= np.roll(power, -1, 1))
     peaks = excess * (leading & is_top)
-    least = math.log(size / 2) + _CLEAR
-    for s in np.flatnonzero(peaks.max(1) > least).tolist():
+    peaks[peaks < _CLEAR + math.log(size / 2) * ~expected] = 0
+    for s in np.flatnonzero(peaks.any(1)).tolist():
         peak = int(peaks[s].argmax())
         frequency, nats = _refined(steps[s], peak / length), excess[s, peak]
         multiple = _which_harmonic(excess[s], allowed, frequency * length)
@@ -112,7 +114,7 @@ def _level(power: Floats) -> Floats:
     after = np.minimum(before + 1, len(firsts) - 1)
     level = (medians[:, before] * (1 - share) + medians[:, after] * share) / math.log(2)
     # The trend's own power falls steeply, which no median of higher frequencies would show.
-    low, below = min(width * _FINE, power.shape[1]), 2 * _FINE
+    low, below = min(width * _FINE // 2, power.shape[1]), 2 * _FINE
     level[:, below:low] = np.maximum(level[:, below:low], power[:, : max(low - below, 0)])
     return np.asarray(level + 1e-12 * power.max(1, keepdims=True) + 1e-300)
 

@@ -12,7 +12,9 @@ from batten._choice.contest import Entry, Model
 from batten._fitting.posterior import Posterior
 from batten._types import Flags, Floats
 
-# The higher order has a head start: where the evidence is even, it has the smaller error.
+# The higher order has a head start: where the evidence is even, it has the smaller error. With
+# few rows it is little more than a parabola, and starts as far behind.
+_FEW = 30
 ORDER, ADAPTIVE, CORRELATION, UNEVEN, SEASON = -1.0, 1.0, 1.0, 12.0, 10.0
 # An adaptive fit with this many df for each row may be following correlated noise, and cannot show that it is
 # not. Correlation then gets the benefit of the doubt, since it costs little but a wider band.
@@ -30,8 +32,10 @@ _UNCORRELATED, _ENOUGH_LOUD = 0.35, 25.0
 @np.errstate(all="ignore")
 def tolls(model: Model, posterior: Posterior) -> Floats:
     terms = posterior.problem.terms
-    fixed = ORDER * (model.order > 2) + ADAPTIVE * model.adaptive + SEASON * len(model.season)
+    fixed = ADAPTIVE * model.adaptive + SEASON * len(model.season)
     total = np.full(posterior.rows.count, fixed + CORRELATION * (model.noise == "ar1"))
+    if model.order > 2:
+        total += np.where(posterior.n > _FEW, ORDER, -ORDER)
     if terms is not None and terms.seasons is not None:  # Each harmonic's size was fitted too.
         total += [len(own) for own in terms.seasons.multiple]
     if model.varying_noise:

@@ -63,10 +63,11 @@ def _is_auto(value: Any) -> bool:
 
 def _is_implied(name: str, settings: Settings) -> bool:
     """Whether the other options leave no choice of this one."""
-    # A lam or a df would mean something else at another order.
+    # A lam or a df would mean something else at another order, or with a profile.
     smoothness = settings["lam"] is not None or settings["df"] is not None
     implied = {
         "order": smoothness or settings["order"] > 2,
+        "adaptive": smoothness or settings["cutoff_period"] is not None,
         "noise": settings["phi"] is not None,
         "season": settings["period"] is not None,
     }

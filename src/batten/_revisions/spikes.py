@@ -88,6 +88,11 @@ def configure(
     return problem, [SetSpikesAside()]
 
 
+def beyond_chance(n: Any) -> Any:
+    """The standard deviations that n rows of normal noise reach in under one series in a hundred."""
+    return np.sqrt(2 * np.log(np.maximum(n, 2))) + 1.1
+
+
 def _long_enough(rows: Rows) -> dict[int, "_Series"]:
     weights, steps = rows.used_weights, find_rounding(rows).step
     return {
@@ -111,8 +116,9 @@ class _Series:
         bends = np.abs(np.diff(y, 2)) * root[1:-1] / (_NORMAL_QUARTILE * 6**0.5)
         noise = max(np.quantile(bends, 0.25), self.least_error * root.mean())
         yardstick = noise * _loudness(outline.alone * root, noise) / root
-        heights, self.most = outline.heights(_GROSS * yardstick, _LEAST_CUTOFF * yardstick)
-        gross = heights.max(0) > _GROSS * yardstick
+        least_gross = max(_GROSS, beyond_chance(len(y))) * yardstick
+        heights, self.most = outline.heights(least_gross, _LEAST_CUTOFF * yardstick)
+        gross = heights.max(0) > least_gross
         self.gross = gross & (gross.mean() < 0.6)
         self.root = root
 

@@ -29,7 +29,7 @@ _CONTRAST = 1.15
 
 
 class LearnStiffness(Revision):
-    patient = True
+    patient, turns = True, 2
 
     def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
         problem, rows = posterior.problem, posterior.rows

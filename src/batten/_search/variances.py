@@ -42,8 +42,9 @@ _PRIOR_DF = 3.0
 _SETTLED, _MOST_ROUNDS = 0.1, 5
 # New harmonics with this many nats for each row change the noise enough to look at all again.
 _NEW_PICTURE = 0.03
-# With this many rows for each harmonic, they hardly bear on each other, and so many are searched.
-_LONG, _MAJOR = 100, 6
+# With this many rows for each harmonic, they hardly bear on each other. Then only so many are
+# searched, unless rows times harmonics squared are too few to matter.
+_LONG, _MAJOR, _CHEAP = 10, 6, 1e5
 _NEGLIGIBLE_DF, _GREATEST_SIZE = 0.1, 1e12
 # This far in log lam beyond halving its smoothest component, the spline is the polynomial.
 _POLYNOMIAL = 6.0
@@ -143,7 +144,7 @@ class Search:
     def _pick_major(self) -> None:
         """A pass costs the square of the harmonics, so a long search holds the weak ones fixed."""
         count, self.major = len(self.size), None
-        if count > _MAJOR and self.joint.n > _LONG * count:
+        if count > _MAJOR and self.joint.n > max(_LONG * count, _CHEAP / count**2):
             major = self.harmonics.multiple == 1
             major[np.argsort(-self.size)[:_MAJOR]] = True
             self.major = major, self.joint.less(self._fit().seasonal_of(~major))
