@@ -252,11 +252,15 @@ def choosing():
             yield versus(job, ours, "mgcv, bs='ad'", r.timer(peer), 20, note)
         else:
             yield versus(job, ours, "plain fit", fitted(x, y), 1 / 30)
-    x, complete, _ = batch()
-    r.put(x=x, Y=complete[:, :500])
-    loop = r.timer("for (j in 1:500) smooth.spline(x, Y[, j], all.knots=TRUE)")
-    seconds, peer = race(fitted(x, complete, model=batten.smooth), loop)
-    yield Row("10,000 series of 200", seconds, "R loop of the plain spline", 20 * peer, 1)
+    x, sines, _ = batch()
+    waves = wave(x)[:, None] + 0.3 * rng.standard_normal(sines.shape)
+    for name, y in ("no season", waves), ("38% with a season", sines):
+        r.put(x=x, Y=y[:, :500])
+        loop = r.timer("for (j in 1:500) smooth.spline(x, Y[, j], all.knots=TRUE)")
+        seconds, peer = race(fitted(x, y, model=batten.smooth), loop)
+        yield Row(
+            f"10,000 series of 200, {name}", seconds, "R loop of the plain spline", 20 * peer, 1
+        )
 
 
 def seasons():
@@ -335,7 +339,9 @@ def features(n, seed):
         "scikit-learn": lambda: (
             batten.sklearn.SplineRegressor().fit(x[:, None], y).predict(x[:, None])
         ),
-        "xarray": partial(batten.xarray.smooth, xr.DataArray(y, coords={"t": x}), "t"),
+        "xarray": partial(
+            batten.xarray.smooth, xr.DataArray(y, coords={"t": x}), "t", model="spline"
+        ),
         **{f"order {order}": fitted(x, y, order=order) for order in (1, 3, 4, 5, 6)},
         **{name: fitted(x, y, criterion=name) for name in batten.criteria.NAMED if name != "auto"},
         "Cp": fitted(x, y, criterion=batten.Cp(0.3)),

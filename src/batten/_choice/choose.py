@@ -1,6 +1,7 @@
 """Which models are tried on each series, and in what order."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,10 @@ _FEWEST = {
 SHARP = 12.0
 # Correlation changes nothing else about a model below this many standard errors, or this size.
 _CLEAR, _SLIGHT = 2.2, 0.1
+# Nats beyond which correlated noise cannot account for what a model has earned.
+_FIRM, _FIRM_PER_ROW = 25.0, 0.02
+# Rows below which every model with correlated noise is tried, and above which only one order is.
+_SHORT, _LONG = 150, 20_000
 _MOST_SEASONS = 3
 STEPS = 6
 
@@ -156,52 +161,63 @@ class Chooser:
         """It is tried with the best model so far, and as the rival of its season and its detail."""
         first, contest = self.first, self.contest
         leaders = self._open("noise", contest.leaders())
-        rivals = self._open("noise", contest.leaders(season=first.season))
-        seasonal = [one is not other for one, other in zip(leaders, rivals, strict=True)]
-        # A season is a sign of a time series, whose trend may well have followed the noise.
+        seasonal = [own and own.model.season != first.season for own in leaders]
+        short = [n < _SHORT for n in self.n]
+        # In a short series, a season's trend can follow the noise and leave no hint of it.
         hinted = self._hinted(hints.correlation, leaders)
-        best = _only(
-            leaders,
-            [yes or (own and own.model.season) for own, yes in zip(leaders, hinted, strict=True)],
+        best = _only(leaders, _either(hinted, _only(seasonal, short)))
+        rivals = self._where(
+            hints.correlation, _only(contest.leaders(season=first.season), seasonal)
         )
-        rivals = self._where(hints.correlation, _only(rivals, seasonal))
-        either = [one or other for one, other in zip(best, rivals, strict=True)]
-        errors = self._hinted(hints.prediction_error, _only(leaders, either))
+        unsure = _only(leaders, _either(best, rivals))
+        if not any(unsure):
+            return
+        correlated = partial(
+            self._try_correlated, unsure, self._hinted(hints.prediction_error, unsure), set()
+        )
         even = {"adaptive": first.adaptive, "varying_noise": first.varying_noise}
-        plain = _only(contest.leaders(season=first.season, **even), either)
-        judged: set[tuple[int, Model]] = set()
-
-        def correlated(entries: Entries, **change: Any) -> Entries:
-            tried = self._try(entries, noise="ar1", **change)
-            new = _only(
-                tried, [own and (s, own.model) not in judged for s, own in enumerate(tried)]
-            )
-            for s, error in enumerate(self._hinted(hints.prediction_error, new)):
-                if (own := new[s]) and (rival := leaders[s]):
-                    judged.add((s, own.model))
-                    contest.charge(
-                        s, own, for_worse_prediction(error / errors[s], self.n[s], rival)
-                    )
-            return tried
-
-        # The others are tried only if the likeliest of them shows that there is some.
-        tried = [
-            one or other for one, other in zip(correlated(best), correlated(rivals), strict=True)
+        plain = _only(contest.leaders(season=first.season, **even), unsure)
+        # Detail that has earned little may be the noise itself, and is costly to fit with it.
+        firm = [
+            one and other and one.nats > other.nats + _FIRM + _FIRM_PER_ROW * n
+            for one, other, n in zip(unsure, plain, self.n, strict=True)
         ]
-        plain = _only(
-            plain,
-            [
-                own and _phi(own) > max(_CLEAR / n**0.5, _SLIGHT)
-                for own, n in zip(tried, self.n, strict=True)
-            ],
-        )
+        correlated(_only(best, _either(_either(firm, short), seasonal)))
+        correlated(_only(best, seasonal), **even)
+        doubtful = _either([not own for own in firm], _either(seasonal, short))
+        higher = correlated(_only(plain, doubtful), order=self.higher)
+        clear = [
+            own and _phi(own) > max(_CLEAR / n**0.5, _SLIGHT)
+            for own, n in zip(higher, self.n, strict=True)
+        ]
+        plain, higher = _only(plain, clear), _only(higher, clear)
+        correlated(_only(plain, [n < _LONG for n in self.n]), order=first.order)
+        # Correlated noise may in turn have taken the detail.
+        hidden = self._hinted(hints.hidden_detail, higher)
         correlated(
-            _only(best, [one and other for one, other in zip(seasonal, plain, strict=True)]), **even
+            self._open("adaptive", _only(plain, _either(hidden, short))),
+            order=first.order,
+            adaptive=True,
         )
-        correlated(plain, order=self.higher)
-        correlated(plain, order=first.order)
-        # Noise that was taken for signal may have hidden the detail.
-        correlated(self._open("adaptive", plain), order=first.order, adaptive=True)
+
+    def _try_correlated(
+        self,
+        leaders: Entries,
+        errors: list[float],
+        charged: set[tuple[int, Model]],
+        entries: Entries,
+        **change: Any,
+    ) -> Entries:
+        """Each is charged once, by how it predicts beside the leader with independent noise."""
+        tried = self._try(entries, noise="ar1", **change)
+        new = _only(tried, [own and (s, own.model) not in charged for s, own in enumerate(tried)])
+        for s, error in enumerate(self._hinted(hints.prediction_error, new)):
+            if (own := new[s]) and (rival := leaders[s]):
+                charged.add((s, own.model))
+                self.contest.charge(
+                    s, own, for_worse_prediction(error / errors[s], self.n[s], rival)
+                )
+        return tried
 
     def _without_idle_outliers(self) -> None:
         def idle(own: Posterior) -> Any:
@@ -214,7 +230,7 @@ class Chooser:
         )
 
 
-def _only(entries: Entries, wanted: Sequence[Any]) -> Entries:
+def _only(entries: Sequence[Any], wanted: Sequence[Any]) -> list[Any]:
     return [own if yes else None for own, yes in zip(entries, wanted, strict=True)]
 
 
@@ -226,6 +242,10 @@ def _has_profile(entry: Entry) -> bool:
 def _phi(entry: Entry) -> float:
     correlation = entry.posterior.problem.noise.correlation
     return 0.0 if correlation is None else float(correlation.facts()["phi"][entry.place])
+
+
+def _either(some: Sequence[Any], others: Sequence[Any]) -> list[Any]:
+    return [one or other for one, other in zip(some, others, strict=True)]
 
 
 def _span(entry: Entry) -> float:

@@ -28,6 +28,8 @@ _CORRELATED, _SIZES = 2.3, (0.03, 0.15)
 _FOLLOWING, _DECAY, _NUGGET, _SLACK = 0.1, 0.6, 0.2, 1.5
 # A season holds more than this many runs of equal readings.
 _RUNS_IN_A_CYCLE = 4.0
+# In standard deviations, short of what is beyond chance.
+_IN_THE_TAIL = 0.7
 # Rows for each distinct x.
 _REPLICATED = 1.3
 
@@ -59,18 +61,33 @@ def periods(posterior: Posterior, calendar: Sequence[float]) -> list[float | Non
 
 
 def detail(posterior: Posterior) -> Flags:
-    """Whether the first steps towards a profile of stiffness gain anything."""
-    knots = posterior.problem.independent_knots
-    # On a long series the whole profile is quicker, as it is learnt on bins.
-    wanted = (posterior.n <= _SHORT) | (knots.counts > _LONG)
+    """On a long series the whole profile is quicker than a hint, as it is learnt on bins."""
+    long = posterior.problem.independent_knots.counts > _LONG
+    return _or_promising(long | (posterior.n <= _SHORT), posterior)
+
+
+@np.errstate(all="ignore")
+def hidden_detail(posterior: Posterior) -> Flags:
+    """Correlated noise that has taken a sharp feature has a tail that noise would not."""
+    residuals, owner = bends.residuals(posterior)
+    squares = np.bincount(owner, residuals**2, posterior.rows.count) / posterior.n
+    greatest = np.zeros(posterior.rows.count)
+    np.maximum.at(greatest, owner, np.abs(residuals))
+    return _or_promising(
+        greatest > (beyond_chance(posterior.n) - _IN_THE_TAIL) * np.sqrt(squares), posterior
+    )
+
+
+def _or_promising(wanted: Flags, posterior: Posterior) -> Flags:
+    """Those, and the series for which the first steps towards a profile gain anything."""
     if not wanted.all():
         own = posterior.take(np.flatnonzero(~wanted)) if wanted.any() else posterior
-        problem, prior = own.problem, curve_prior(own.problem)
+        problem, order = own.problem, curve_prior(own.problem).order
         climber = Climber(
-            problem.weighted, problem.smoother.knots, prior.order, least_table_variance(problem)
+            problem.weighted, problem.smoother.knots, order, least_table_variance(problem)
         )
         wanted[~wanted] = climber.promise(own.likeliest.log_lam, own.log_lam) > PROMISING
-    return np.asarray(wanted)
+    return wanted
 
 
 @np.errstate(all="ignore")
