@@ -293,7 +293,7 @@ def spikes():
 
 
 def smooth():
-    """Curves of unit spread, at n = 100 and 500, with noise of 0.05 and 0.3, and 20 samples of each.
+    """Curves of unit spread, at n = 100 and 500, with noise of 0.05 and 0.3, 20 samples of each.
     Bumps and the spectrum are left out at n = 100, which cannot resolve them. An error is the mean
     squared error over that of the best plain cubic in hindsight, as a geometric mean. Each cell has
     the figure for `smooth`, and then that for `spline`.

@@ -213,6 +213,14 @@ def test_a_season_is_seldom_found_where_there_is_none(rng, phi):
     assert sum(own is not None for own in fit.season) <= 1
 
 
+def test_a_baseline_of_exact_zeros_does_not_hide_the_noise_of_the_rest(rng):
+    truth = np.maximum(X - 150, 0)[:, None] / 75
+    y = truth + 0.3 * (truth > 0) * rng.standard_normal((N, 20))
+    fit = batten.smooth(X, y)
+    assert rms(fit.fitted - truth) < 1.3 * rms(batten.spline(X, y).fitted - truth)
+    assert np.median(fit.noise(250.0)) == pytest.approx(0.3, rel=0.2)
+
+
 def test_periods_are_found_and_rounded(rng):
     noise, days = 0.2 * rng.standard_normal(2000), np.arange(2000) / 24
     dates = np.datetime64("2024-01-01") + np.arange(2000).astype("m8[h]")

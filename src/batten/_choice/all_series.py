@@ -1,4 +1,4 @@
-"""Choosing for any number of series: in blocks, on threads, and at the smoothness that was given."""
+"""Choosing for any number of series: in blocks, on threads, and at any given smoothness."""
 
 from collections.abc import Callable, Collection
 

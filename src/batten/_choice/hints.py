@@ -19,7 +19,7 @@ from batten._search.objective import Objective
 from batten._types import Flags, Floats
 from batten.criteria import REML
 
-# Nats that a profile's first steps must gain; and the rows and knots beyond which it is tried anyway.
+# Nats that a profile's first steps must gain, unless the series is this short or this long.
 PROMISING, _SHORT, _LONG = 0.5, 30, 2048
 # Correlation of the residuals is worth a look from this many standard errors, within these sizes.
 _CORRELATED, _SIZES = 2.3, (0.03, 0.15)
@@ -92,7 +92,7 @@ def _or_promising(wanted: Flags, posterior: Posterior) -> Flags:
 
 @np.errstate(all="ignore")
 def correlation(posterior: Posterior) -> Flags:
-    """A smooth fit leaves it in the residuals. A rough one may have followed it, and is tried anew."""
+    """A smooth fit leaves it in the residuals. A rough one may have followed it."""
     knots, n, df = posterior.problem.independent_knots, posterior.n, posterior.df
     wanted = (bends.excess_correlation(posterior) > np.clip(_CORRELATED / np.sqrt(n), *_SIZES)) | (
         df > ROUGH_FIT * n

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from batten._inputs.rows import Rows
-from batten._types import Flags, Floats
+from batten._types import Floats
 
 # A wave that comes round fewer times than this is part of the trend, unless the calendar has it.
 _LEAST_CYCLES, _LEAST_OF_CALENDAR = 3.8, 1.9
@@ -70,8 +70,10 @@ def _on_one_x(x: Floats, y: Floats, calendar: Sequence[float]) -> list[float | N
     for s in np.flatnonzero(peaks.any(1)).tolist():
         peak = int(peaks[s].argmax())
         frequency, nats = _refined(steps[s], peak / length), excess[s, peak]
-        multiple = _which_harmonic(excess[s], allowed, frequency * length)
+        multiple = _which_harmonic(excess[s], frequency * length)
         period = multiple / frequency
+        if not allowed[round(length / period)]:
+            continue
         rounded = _rounded(steps[s], period, multiple, nats, [own / step for own in calendar])
         exact = (own for own in calendar if own / step == rounded)
         found[s] = next(exact, float(f"{rounded * step:.12g}"))
@@ -134,12 +136,12 @@ def _refined(steps: Floats, frequency: float) -> float:
     return min(frequency, 0.5)
 
 
-def _which_harmonic(excess: Floats, allowed: Flags, place: float) -> int:
+def _which_harmonic(excess: Floats, place: float) -> int:
     """Of its season a peak is: the choice whose other harmonics stand out most."""
 
     def worth(multiple: int) -> float:
         places = np.rint(np.arange(1, 3 * multiple + 1) * place / multiple).astype(int)
-        if not allowed[places[0]]:
+        if places[0] < _LEAST_OF_CALENDAR * _FINE:
             return -math.inf
         return float((np.log1p(excess[places[places < len(excess)]]) - _TOLL).sum())
 

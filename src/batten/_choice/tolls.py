@@ -16,8 +16,8 @@ from batten._types import Flags, Floats
 # few rows it is little more than a parabola, and starts as far behind.
 _FEW = 30
 ORDER, ADAPTIVE, CORRELATION, UNEVEN, SEASON = -1.0, 1.0, 1.0, 12.0, 10.0
-# An adaptive fit with this many df for each row may be following correlated noise, and cannot show that it is
-# not. Correlation then gets the benefit of the doubt, since it costs little but a wider band.
+# An adaptive fit with this many df for each row cannot show that it is not following correlated
+# noise. That then gets the benefit of the doubt, since it costs little but a wider band.
 ROUGH_FIT, DOUBT = 0.25, 5.0
 # For each row, times the log of how much worse correlated noise predicts it than the rival does.
 # It has a limit, since a curve through every row predicts well when readings are held or blurred.

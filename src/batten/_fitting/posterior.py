@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from batten._fitting.curve_priors import CurvePrior, curve_prior
-from batten._fitting.problem import Problem
+from batten._fitting.problem import QUIETEST, Problem
 from batten._fitting.rounding import least_sigma
 from batten._fitting.selectors import ByCriterion, Choice, Selector
 from batten._forking import cached_property
@@ -131,10 +131,23 @@ class Posterior(Part, kind="posterior"):
         sigma = self._sigma_of_residuals
         if self._chose_a_curve:
             sigma = np.maximum(self.wary._sigma_of_residuals, least_sigma(self.problem))
+            sigma = np.maximum(sigma, self.audible_sigma)
         if self.problem.subjects is not None:  # Bands are multiples of it, even with no noise.
             units = self.problem.independent_knots.units
             sigma = np.maximum(sigma, np.finfo(float).eps * units["y"] * np.sqrt(units["weight"]))
         return sigma
+
+    @cached_property
+    def audible_sigma(self) -> Floats:
+        """If some rows have no noise at all, as a baseline of exact zeros has: that of the rest."""
+        rows, factor = self.problem.weighted, self.problem.noise.factor
+        if factor is None or not (silent := (factor <= QUIETEST) & rows.used).any():
+            return np.zeros(rows.count)
+        count, audible = rows.total(silent), rows.used & ~silent
+        with np.errstate(all="ignore"):
+            residuals = np.where(audible, self.rows.y - self.fitted, 0) / rows.spread(self.unit)
+            variance = rows.total(rows.used_weights * residuals**2) / (self.n - count)
+            return np.nan_to_num(np.sqrt(variance) * self.unit * (count > 0), posinf=0)
 
     @property
     def _sigma_of_residuals(self) -> Floats:

@@ -20,6 +20,8 @@ from batten._types import Floats, Integers
 
 # Faults beyond the kernel's and the selectors'.
 BAD_TERMS, BAD_SUBJECTS = 5, 6
+# The quietest stretch keeps at least this share of the mean variance.
+QUIETEST = 1e-6
 
 
 class Prior(Part, ABC):

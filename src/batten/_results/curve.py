@@ -255,7 +255,7 @@ class Curve(Framed, ABC):
         return derivative
 
     def _sound(self, derivative: int) -> int:
-        """Unless the caller chose the order, a derivative that it does not force to 0 at the ends."""
+        """A derivative that an order which `smooth` chose does not force to 0 at the ends."""
         derivative = whole_number("derivative", derivative, 0)
         if {"order", "derivative"} & set(
             self._frame.automatic or ()

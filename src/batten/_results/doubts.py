@@ -51,7 +51,7 @@ def _correlated(posterior: Posterior) -> Flags:
 
 
 SIGNS: dict[str, Callable[[Posterior], Flags]] = {
-    "the residuals are correlated, so the curve may follow noise and its band be too narrow": _correlated,
+    "the residuals are correlated, so the band may be too narrow": _correlated,
     "the size of the residuals changes along x": lambda own: (
         bends.unevenness(own) > bends.CLEARLY_UNEVEN
     ),
@@ -90,7 +90,7 @@ def differing_runs(rows: Rows) -> Iterator[tuple[int, int, int]]:
 
 
 def smoother_reading(posterior: Posterior) -> float:
-    """The cutoff period that rows further apart call for, if it is far longer than the fit's; or 0."""
+    """The cutoff period that rows further apart call for, if it is far longer; or else 0."""
     n = int(posterior.n[0])
     if not posterior.problem.is_spline_alone or posterior.df[0] < _ROUGH * n / 2 or n < 2 * _FEWEST:
         return 0.0

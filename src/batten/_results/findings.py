@@ -19,6 +19,7 @@ _OFF = {
     "noise": "independent",
     "varying_noise": False,
     "outliers": False,
+    "season": "none",
 }
 _OF_MANY = {
     "order": "are smooth enough for a higher order",
@@ -35,7 +36,7 @@ def findings(solved: Solved, frame: Frame) -> Iterator[str]:
         found = per_series(solved, lambda own, name=name: _has(own, name))  # type: ignore[misc]
         if not found.any():
             continue
-        fix = f"To overrule that, pass {option(name, _OFF[name]) if name in _OFF else option(name, 'none')}."
+        fix = f"To overrule that, pass {option(name, _OFF[name])}."
         if frame.layout.shape:
             yield f"{found.sum():,} of {len(found):,} series {_OF_MANY[name]}. {fix}"
         elif isinstance(solved, Posterior):
@@ -67,9 +68,10 @@ def _of_one(posterior: Posterior, frame: Frame, name: str) -> str:
             return (
                 "The curve is too rough to rule out correlated noise, so its band allows for that."
             )
-        return f"The noise is correlated, by {phi:.2f} between neighbours, and the curve leaves it out."
+        return f"The noise is correlated, by {phi:.2f} between neighbours, and is smoothed away."
     if name == "varying_noise" and noise.factor is not None:
-        return f"The size of the noise changes {np.sqrt(noise.factor.max() / noise.factor.min()):.3g}-fold along x."
+        ratio = np.sqrt(noise.factor.max() / noise.factor.min())
+        return f"The size of the noise changes {ratio:.3g}-fold along x."
     if name == "season" and problem.terms is not None:
         periods = " and ".join(map(frame.axis.show_length, problem.terms.periods))
         return f"There is a season with a period of {periods}, which is fitted beside the trend."

@@ -215,7 +215,7 @@ class Fit(WithTerms, Result):
         return self._per_row(y), self.outliers
 
     def _extra_columns(self, x: Any, chosen_too: bool = False) -> dict[str, Any]:
-        """What the given options add to a table of the curve at x, or at the rows if that is None."""
+        """What the given options add to a table of the curve at x, or else at the rows."""
         problem, columns = self._first.problem, {}
         chosen = () if chosen_too else self._frame.automatic or ()
         if self._periods and "season" not in chosen:
@@ -254,9 +254,8 @@ class Fit(WithTerms, Result):
         if axis.kind != "numbers":
             facts.append(f"x is measured in {axis.time_unit}s")
         if problem.noise.trust is not None and "outliers" not in (self._frame.automatic or ()):
-            facts.append(
-                f"{np.count_nonzero(per_row(self._posterior, _set_aside)):,} rows set aside as outliers"
-            )
+            aside = np.count_nonzero(per_row(self._posterior, _set_aside))
+            facts.append(f"{aside:,} rows set aside as outliers")
         return facts + self._term_facts()
 
 

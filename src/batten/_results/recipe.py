@@ -12,7 +12,7 @@ from batten._revisions.autocorrelation import AR1
 
 
 def recipe(posterior: Posterior, frame: Frame) -> dict[str, Any]:
-    """For one series. What `smooth` can choose is always there, and the rest only if it was given."""
+    """For one series. What `smooth` can choose is always there; the rest, if it was given."""
     problem, prior = posterior.problem, curve_prior(posterior.problem)
     noise, correlation, terms = problem.noise, problem.noise.correlation, problem.terms
     periods = [] if terms is None else terms.periods

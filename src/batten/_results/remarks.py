@@ -59,15 +59,17 @@ def _about_period(period: float, frame: Frame) -> Iterator[str]:
     span = float(np.nanmax(frame.x) - np.nanmin(frame.x))
     if span < _LITTLE_OF_A_CYCLE * period:
         yield (
-            f"x spans only {span:g}, but {option('period', period)} makes the curve repeat along x. "
-            f"If it is y that wraps round, as an angle does, unwrap y and drop {option('period')}."
+            f"x spans only {span:g}, but {option('period', period)} makes the curve repeat along "
+            "x. If it is y that wraps round, as an angle does, unwrap y and drop "
+            f"{option('period')}."
         )
 
 
 def _about_runs(solved: Solved, frame: Frame) -> Iterator[str]:
     for s, runs, row in doubts.differing_runs(solved.rows):
         whose = f"In series {frame.layout.label(s)!r}, " * bool(frame.layout.shape)
-        turn = f"{whose}{frame.names[0]} turns back after row {row + 1:,}, at {frame.axis.show(solved.rows.one(s).x[row])}"
+        place = frame.axis.show(solved.rows.one(s).x[row])
+        turn = f"{whose}{frame.names[0]} turns back after row {row + 1:,}, at {place}"
         subjects = f"If they are subjects, pass {option('subject')}, or the band is too narrow."
         sweeps = (
             "If they are sweeps, fit each with --sweeps, or pick one with --where."
@@ -86,9 +88,9 @@ def _about_seasons(posterior: Posterior, frame: Frame) -> Iterator[str]:
     for period, count in design.multiples.items():
         if share := unseen_share(design.joint, period, count):
             yield (
-                f"In the season of {frame.axis.show_length(period)}, {share:.0%} of the cycle has no "
-                "rows. The fit there, and so the trend's level, are guesses that may be further off "
-                "than their bands. Rely on the trend's changes, and on the rest of the cycle."
+                f"In the season of {frame.axis.show_length(period)}, {share:.0%} of the cycle has "
+                "no rows. The fit there, and so the trend's level, are guesses that may be further "
+                "off than their bands. Rely on the trend's changes, and on the rest of the cycle."
             )
 
 

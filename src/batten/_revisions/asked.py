@@ -12,7 +12,7 @@ from batten._options import SplineOptions, declared
 def configured(
     problem: Problem, settings: dict[str, Any], frame: Frame
 ) -> tuple[Problem, list[Revision]]:
-    """The problem as they want it at the start, and they themselves, in the order of their turns."""
+    """The problem as they want it at the start, and the revisions in the order of their turns."""
     names = {
         own.revision: None
         for name, own in declared(SplineOptions).items()

@@ -95,7 +95,7 @@ class Climber:
         return best
 
     def promise(self, likeliest: Floats, chosen: Floats) -> Floats:
-        """The nats that a few steps gain, given the log lams of the likelihood and the criterion."""
+        """The nats that a few steps gain, given the log lams of likelihood and criterion."""
         flat, start = (
             np.clip(self.log_lam - own, *self.limits.T)[self.owner]
             for own in (likeliest, np.minimum(likeliest, chosen))

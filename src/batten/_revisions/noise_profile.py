@@ -7,7 +7,7 @@ import numpy as np
 
 from batten._fitting.curve_priors import SplinePrior, curve_prior
 from batten._fitting.posterior import Posterior, solve
-from batten._fitting.problem import Problem
+from batten._fitting.problem import QUIETEST, Problem
 from batten._fitting.rounding import find_rounding
 from batten._fitting.selectors import ByCriterion
 from batten._fitting.settle import Revision
@@ -22,8 +22,6 @@ from batten.criteria import REML, Auto
 # are its mean, and the slope of that mean against the log of the variance.
 _OFFSET, _MEAN, _SLOPE = 0.25, -0.2236, 0.5618
 _STEPS = 2
-# The quietest stretch keeps at least this share of the mean variance.
-_QUIETEST = 1e-6
 # A profile has settled when its log moves by less than this, which is a tenth in the noise.
 _SETTLED = 0.2
 # The stiffness may go as this power of the variance, if that earns a nat. At 1, which is one lam
@@ -53,7 +51,7 @@ class FollowNoise(Revision):
             floor = rounding**2 * rows.used_weights
             level = _log_variance(problem, (scores / unit) ** 2 * before, np.log(before), floor)
             factor = np.exp(np.nan_to_num(level))
-            factor = np.nan_to_num(np.maximum(factor / mean(factor), _QUIETEST), nan=1, posinf=1)
+            factor = np.nan_to_num(np.maximum(factor / mean(factor), QUIETEST), nan=1, posinf=1)
             moved = np.sqrt(mean(np.log(factor / before) ** 2))[rows.starts[:-1]]
         problem = problem.with_noise(factor=factor)
         if isinstance(posterior.selector, ByCriterion) and not curve_prior(problem).is_adaptive:

@@ -89,7 +89,7 @@ def configure(
 
 
 def beyond_chance(n: Any) -> Any:
-    """The standard deviations that n rows of normal noise reach in under one series in a hundred."""
+    """The standard deviations that n rows of normal noise seldom reach."""
     return np.sqrt(2 * np.log(np.maximum(n, 2))) + 1.1
 
 

@@ -76,7 +76,8 @@ def _learn(posterior: Posterior, bins: int | None) -> tuple[Floats, Floats, Floa
     if spline.stiffness is not None:
         problem = replace(problem, prior=SplinePrior(spline.order, spline.period))
     rows, knots, order = problem.weighted, problem.smoother.knots, spline.order
-    least_variance = least_table_variance(problem)
+    audible = (posterior.audible_sigma / knots.units["y"]) ** 2 / knots.units["weight"]
+    least_variance = np.maximum(least_table_variance(problem), audible)
     if bins is None:
         climber = Climber(rows, knots, order, least_variance)
         profile, log_lam = climber.best(), climber.log_lam

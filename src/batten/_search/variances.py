@@ -222,7 +222,7 @@ class Search:
                 self.point, self.high = white
 
     def _add_harmonics(self, fit: JointFit, highest: int | None) -> float:
-        """Those that are needed, and those that stand out in the residuals. Returns their evidence."""
+        """Those that are needed or stand out in the residuals. Returns their evidence."""
         known = list(zip(*self.harmonics, self.size, self.drift, strict=True))
         found = []
         for period, count in self.counts.items():
