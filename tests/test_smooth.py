@@ -221,6 +221,44 @@ def test_a_baseline_of_exact_zeros_does_not_hide_the_noise_of_the_rest(rng):
     assert np.median(fit.noise(250.0)) == pytest.approx(0.3, rel=0.2)
 
 
+@pytest.mark.parametrize(
+    "truth",
+    {
+        "solar": 800 * np.maximum(np.sin(np.pi * X / 12) - 0.3, 0),
+        "shutdown": 50.0 * (np.abs(X - 115) > 15),
+        "switched": 50.0 * (X // 23 % 3 > 0),
+        "stopped": 20.0 * (X < 200),
+        "weekends": 100.0 * (X % 7 < 5),
+    }.items(),
+    ids=lambda own: own[0],
+)
+def test_exact_zeros_are_real_and_so_are_the_readings_beside_them(rng, truth):
+    truth = truth[1][:, None]
+    fit = batten.smooth(X, truth * (1 + 0.03 * rng.standard_normal((N, 5))))
+    assert not fit.outliers.any()
+    assert rms(fit.fitted - truth) < 0.03 * rms(truth)
+
+
+def test_wet_days_are_no_spikes(rng):
+    rain = (rng.random((N, 20)) < 0.3) * rng.exponential(5, (N, 20))
+    np.testing.assert_allclose(batten.smooth(X, rain).fitted.mean(0), rain.mean(0), rtol=0.2)
+
+
+@pytest.mark.parametrize("width", [3, 5, 20])
+def test_a_clean_pulse_is_not_taken_for_rounding(width):
+    y = 5.0 * (X >= 150) * (X < 150 + width)
+    assert batten.smooth(X, y)(150.0 + width // 2) == pytest.approx(5, rel=0.25)
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_the_order_of_tied_rows_does_not_matter(rng, noise):
+    x, y = X // 2, (X > 150) + noise * rng.standard_normal(N)
+    y[noise * (X % 29 == 0) > 0] = -999
+    fit = batten.smooth(x, y)
+    for shuffle in rng.permuted(np.tile(np.arange(N), (4, 1)), axis=1):
+        assert gap(batten.smooth(x[shuffle], y[shuffle])(x), fit(x)) < 1e-6
+
+
 def test_periods_are_found_and_rounded(rng):
     noise, days = 0.2 * rng.standard_normal(2000), np.arange(2000) / 24
     dates = np.datetime64("2024-01-01") + np.arange(2000).astype("m8[h]")

@@ -27,6 +27,7 @@ def choose_all(whole: Contest, first: Model, free: Collection[str], selector: Se
     patches = _by_model(_in_blocks(whole, first, free))
     if selector.pools:  # One lam needs one model: the commonest.
         model = max(patches, key=lambda own: len(patches[own].series))
+        model = model._replace(outliers=any(own.outliers for own in patches))
         return whole.fit(model, np.arange(rows.count), selector)
     if isinstance(selector, ByCriterion) and selector.is_default:
         return patched(rows, list(patches.values()))

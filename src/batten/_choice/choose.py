@@ -215,7 +215,7 @@ class Chooser:
             if (own := new[s]) and (rival := leaders[s]):
                 charged.add((s, own.model))
                 self.contest.charge(
-                    s, own, for_worse_prediction(error / errors[s], self.n[s], rival)
+                    s, own, for_worse_prediction(error / (errors[s] + 1e-300), self.n[s], rival)
                 )
         return tried
 

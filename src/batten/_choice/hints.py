@@ -10,6 +10,7 @@ from batten._choice.tolls import ROUGH_FIT
 from batten._fitting.curve_priors import curve_prior
 from batten._fitting.posterior import Posterior
 from batten._fitting.rounding import find_rounding, least_table_variance
+from batten._inputs.rows import Rows
 from batten._revisions.autocorrelation import AR1
 from batten._revisions.climb import Climber
 from batten._revisions.prediction import Predictor
@@ -30,6 +31,8 @@ _FOLLOWING, _DECAY, _NUGGET, _SLACK = 0.1, 0.6, 0.2, 1.5
 _RUNS_IN_A_CYCLE = 4.0
 # In standard deviations, short of what is beyond chance.
 _IN_THE_TAIL = 0.7
+# In rows of equal readings.
+_LONG_RUN = 5
 # Rows for each distinct x.
 _REPLICATED = 1.3
 
@@ -100,8 +103,22 @@ def correlation(posterior: Posterior) -> Flags:
     if (unsure := ~wanted & (df > _FOLLOWING * n)).any():
         own = posterior if unsure.all() else posterior.take(np.flatnonzero(unsure))
         wanted[unsure] = _gain_from_correlation(own) > -_SLACK
+    if wanted.any():
+        wanted &= ~_is_switching(posterior.problem.trusted)
     # Replicates show the noise themselves, and are seldom a time series.
     return np.asarray(wanted & (n - knots.tallies["repeats"] < _REPLICATED * knots.counts))
+
+
+def _is_switching(rows: Rows) -> Flags:
+    """Rounded readings creep through many levels, a step at a time. A switch leaps between few."""
+    rounding = find_rounding(rows)
+    switching = rounding.run > _LONG_RUN
+    for s in np.flatnonzero(switching).tolist():
+        own = rows.one(s)
+        y = own.y[own.sorted_positions()[0]]
+        moves = np.abs(np.diff(y))[y[1:] != y[:-1]]
+        switching[s] = len(np.unique(y)) <= 2 or np.median(moves) > 1.5 * moves.min()
+    return np.asarray(switching)
 
 
 def _gain_from_correlation(posterior: Posterior) -> Floats:

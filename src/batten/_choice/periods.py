@@ -116,8 +116,9 @@ def _level(power: Floats) -> Floats:
     after = np.minimum(before + 1, len(firsts) - 1)
     level = (medians[:, before] * (1 - share) + medians[:, after] * share) / math.log(2)
     # The trend's own power falls steeply, which no median of higher frequencies would show.
-    low, below = min(width * _FINE // 2, power.shape[1]), 2 * _FINE
-    level[:, below:low] = np.maximum(level[:, below:low], power[:, : max(low - below, 0)])
+    low = min(width * _FINE // 2, power.shape[1])
+    for below in range(2 * _FINE, min(3 * _FINE + 1, low)):
+        level[:, below:low] = np.maximum(level[:, below:low], power[:, : low - below])
     return np.asarray(level + 1e-12 * power.max(1, keepdims=True) + 1e-300)
 
 

@@ -4,12 +4,15 @@ To erase a signal is worse than to follow noise, so whatever can erase one is de
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from batten._choice import bends
 from batten._choice.contest import Entry, Model
 from batten._fitting.posterior import Posterior
+from batten._inputs.rows import Rows
+from batten._revisions.codes import missing_codes
 from batten._types import Flags, Floats
 
 # The higher order has a head start: where the evidence is even, it has the smaller error. With
@@ -24,6 +27,8 @@ ROUGH_FIT, DOUBT = 0.25, 5.0
 WORSE, MOST_FOR_WORSE = 0.7, 20.0
 # More for a spike in a curve that has sharp features of its own, and for one next to another.
 AMONG_DETAIL, IN_A_RUN = 1.0, 4.0
+# Shares of the rows.
+_MOST_SPIKES, _AT_A_FLOOR = 0.25, 0.2
 # Loud stretches are noise if their residuals are less correlated than this, or else amount to this
 # many independent rows. Otherwise they are features that the fit has missed.
 _UNCORRELATED, _ENOUGH_LOUD = 0.35, 25.0
@@ -64,7 +69,17 @@ def _for_spikes(model: Model, posterior: Posterior) -> Floats:
     count, in_runs = np.bincount(owner, aside, len(n)), np.bincount(owner[1:], follows, len(n))
     each = np.log(spread * n / count) + 1 + AMONG_DETAIL * model.adaptive
     # With none to set aside, it must not tie with the same model that never looked.
-    return np.where(count > 0, count * each + IN_A_RUN * in_runs, 1.0)
+    nats = np.where(count > 0, count * each + IN_A_RUN * in_runs, 1.0)
+    return np.where(_are_stray(rows, count), nats, np.inf)
+
+
+def _are_stray(rows: Rows, count: Any) -> Flags:
+    """Spikes are few. Beside a floor of exact zeros, as in rainfall, the readings look like them."""
+    coded = missing_codes(rows)
+    y, n = np.where(rows.used & ~coded, rows.y, np.nan), rows.total(rows.used & ~coded)
+    ends = [y == rows.spread(end.reduceat(y, rows.starts[:-1])) for end in (np.fmin, np.fmax)]
+    has_floor = np.maximum(*map(rows.total, ends)) > _AT_A_FLOOR * n
+    return np.asarray(count - rows.total(coded) <= np.where(has_floor, 2, _MOST_SPIKES * n))
 
 
 def _looks_like_noise(posterior: Posterior) -> Flags:

@@ -107,7 +107,20 @@ class Rows:
         positions, used = np.arange(len(self.y)), self.used
         if self.order is not None:
             positions = np.resize(self.order, len(self.y)) + self.spread(self.starts[:-1])
-        return positions[used[positions]], self.total(used).astype(np.int64)
+        positions, counts = positions[used[positions]], self.total(used).astype(np.int64)
+        x = self.x if self.count == 1 and self.order is None else self.x_of(positions)
+        if (x[1:] == x[:-1]).any():
+            positions = positions[self._among_ties(positions, counts)]
+        return positions, counts
+
+    def _among_ties(self, positions: Integers, counts: Integers) -> Integers:
+        """An order for tied rows that is neither the caller's nor y's, and is free of units."""
+        owner, y = np.arange(self.count).repeat(counts), self.y[positions]
+        ranks = np.empty(len(y))
+        ranks[np.lexsort((self.used_weights[positions], self.x_of(positions), y, owner))] = (
+            np.arange(len(y)) - (np.cumsum(counts) - counts)[owner]
+        )
+        return np.lexsort((np.sin(1e3 * ranks**2), self.x_of(positions), owner))
 
     def in_order(self) -> list[Integers]:
         """The same positions, for each series."""

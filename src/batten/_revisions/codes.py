@@ -1,30 +1,43 @@
 """Values such as -999 that stand for a missing reading."""
 
+import re
+
 import numpy as np
 
 from batten._inputs.rows import Rows
 from batten._types import Flags, Floats
 
-# A code lies this many times the range of the readings beyond them, and the readings take at least
-# this many values. So neither level of a switch is one, nor is a sensor's ceiling.
-_BEYOND, _LEAST_VALUES = 2.0, 8
+# Nothing but its digits tells a code from a real level, such as the 0 of a machine that is off.
+_NINES = re.compile(r"-9+(\.9+)?|9{3,}(\.9+)?|99\.9+")
+_LIMITS_OF_INTEGERS = (-32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1)
+# Fill values of floats start here.
+_HUGE = 1e20
 
 
 def missing_codes(rows: Rows) -> Flags:
-    """The rows that repeat a series' least or greatest value exactly, far from all the others."""
+    """The rows with such a value, if it lies further from the readings than their whole range."""
     y, coded = np.where(rows.used, rows.y, np.nan), np.zeros(len(rows.y), bool)
     for end in np.fmin, np.fmax:
-        extreme = y == rows.spread(end.reduceat(y, rows.starts[:-1]))
-        for s in np.flatnonzero(rows.total(extreme) > 1).tolist():
+        extremes = end.reduceat(y, rows.starts[:-1])
+        repeated = rows.total(y == rows.spread(extremes)) > 1
+        for s in np.flatnonzero(repeated).tolist():
             own = slice(rows.starts[s], rows.starts[s + 1])
-            coded[own] |= extreme[own] & _is_apart(y[own], y[own][extreme[own]][0])
+            if _looks_like_one(extremes[s]):
+                coded[own] |= _apart(y[own], extremes[s])
     return coded
 
 
-def _is_apart(y: Floats, value: float) -> bool:
-    readings = np.unique(y[np.isfinite(y) & (y != value)])
-    if len(readings) < _LEAST_VALUES:
-        return False
-    # Another code, or a spike, may lie at the far end.
-    distances = np.sort(np.abs(readings - value))
-    return bool(distances[0] > _BEYOND * (distances[-1 - len(readings) // 8] - distances[0]))
+def _looks_like_one(value: float) -> bool:
+    nines = _NINES.fullmatch(f"{value:.7g}")  # It may have been through single precision.
+    return bool(nines or value in _LIMITS_OF_INTEGERS or abs(value) >= _HUGE)
+
+
+def _apart(y: Floats, value: float) -> Flags:
+    """The rows with the value, and with any other code that lies between it and the readings."""
+    values, counts = np.unique(y[np.isfinite(y)], return_counts=True)
+    codes = [own for own in values[counts > 1].tolist() if own == value or _looks_like_one(own)]
+    readings = np.setdiff1d(values, codes)
+    if len(readings) < 2:
+        return np.zeros(len(y), bool)
+    low, high = np.quantile(readings, [0.02, 0.98], method="nearest")
+    return np.isin(y, [own for own in codes if max(low - own, own - high) > high - low])

@@ -106,9 +106,6 @@ class _Series:
     """The used rows of one series, by ascending x."""
 
     def __init__(self, rows: Integers, x: Floats, y: Floats, weights: Floats, step: float) -> None:
-        if (x[1:] == x[:-1]).any():  # Ties go in an order that is neither the caller's nor y's.
-            order = np.lexsort((np.sin(1e3 * (y - y.min()) / np.ptp(y)), x))
-            rows, y, weights = rows[order], y[order], weights[order]
         self.rows, root = rows, np.sqrt(weights)
         outline = Outline(x, y, weights)
         # No reading is a spike for being one step of rounding off, or less.

@@ -105,7 +105,9 @@ class Joint:
         table[0, GAP], table[1:, GAP] = 0, (self.x[1:] - self.x[:-1]) / self.span
         table[:, INTENSITY] = intensity[np.maximum(knot - 1, 0)]
         farthest = GREATEST_GROWTH ** (1 / (2 * order - 1))
-        onward = places[np.minimum(knot + order, len(places) - 1)] - places[knot]
+        ahead = np.minimum(knot + order, len(places) - 1)
+        calmer = np.minimum(intensity[ahead - 1] / table[:, INTENSITY], 1) ** (1 / (2 * order - 1))
+        onward = (places[ahead] - places[knot]) * calmer
         table[:, LEAST_CROSSED] = farthest * onward
         table[:, REACH] = farthest * (self.usual_gap / table[:, INTENSITY]) ** (0.5 / order)
         table[:, VARIANCE] = 1 / self.weights
