@@ -102,3 +102,14 @@ HELD_OUT = {
     "transit": lambda x: 0.1 * np.sin(4 * x) - np.sqrt(np.maximum(1 - ((x - 0.4) / 0.05) ** 2, 0)),
     "resonance": lambda x: (x - 0.3) / ((x - 0.3) ** 2 + 0.01**2),
 }
+
+# Curves with local detail that set no constant and no rule of `smooth`.
+UNSEEN = {
+    "sawtooth": lambda x: (2.6 * x**1.5) % 1,
+    "box": lambda x: (np.abs(x - 0.6) < 0.12) + 0.3 * x,
+    "flare": lambda x: (x > 0.3) * np.exp(-9 * (x - 0.3)),
+    "two lines": lambda x: 1 / (1 + (50 * (x - 0.3)) ** 2) + 0.6 / (1 + (20 * (x - 0.7)) ** 2),
+    "cusp": lambda x: np.abs(x - 0.45) ** 0.4,
+    "ringing": lambda x: (x > 0.4) * (1 - np.exp(-8 * (x - 0.4)) * np.cos(45 * (x - 0.4))),
+    "ramp": lambda x: np.clip(15 * (x - 0.5), 0, 1),
+}

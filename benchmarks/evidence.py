@@ -9,7 +9,7 @@ import numpy as np
 from scipy import signal, special
 
 import batten
-from benchmarks.curves import HELD_OUT, KINKS, LOCAL, PLAIN, SMOOTH, bump
+from benchmarks.curves import HELD_OUT, KINKS, LOCAL, PLAIN, SMOOTH, UNSEEN, bump
 from benchmarks.harness import rms
 
 RULES = ["gcv", "modified-gcv", "aicc", "reml", "robust-gcv", "auto"]
@@ -301,8 +301,9 @@ def smooth():
     groups = {
         "smooth": PLAIN,
         "local detail": LOCAL | KINKS,
-        "new, smooth": SMOOTH,
-        "new, local": HELD_OUT,
+        "other, smooth": SMOOTH,
+        "other, local": HELD_OUT,
+        "unseen, local": UNSEEN,
     }
     rng, rows = np.random.default_rng(23), []
     for (group, curves), phi in itertools.product(groups.items(), (0.0, 0.6)):
@@ -321,7 +322,7 @@ def smooth():
             found.append(
                 [errors, [((low < truth) & (truth < high)).mean(0) for low, high in bands]]
             )
-            if name not in {"six waves", "ripple", "heartbeats"}:  # These do come round.
+            if name not in {"six waves", "ripple", "heartbeats", "ringing"}:  # These do come round.
                 seasons += [own is not None for own in fits[0].season]
         errors, covered = np.concatenate(found, 2)
         cells = (

@@ -206,6 +206,16 @@ def test_signal_is_never_erased(signal, rng):
     assert np.abs(errors).max() < 0.6
 
 
+def test_slow_noise_does_not_swallow_a_curve_with_sharp_onsets(rng):
+    x = np.arange(500.0)
+    since = np.maximum(x[:, None] - [50, 275], 0)
+    truth = 4 * (np.exp(-since / 80) - np.exp(-since / 6)).sum(1)
+    for _ in range(5):
+        assert (
+            rms(batten.smooth(x, truth + 0.3 * ar1_noise(rng, 0.6, x.shape)).fitted - truth) < 0.2
+        )
+
+
 @pytest.mark.parametrize("phi", [0.0, 0.6, 0.95])
 def test_a_season_is_seldom_found_where_there_is_none(rng, phi):
     truths = np.c_[WAVE, WAVE + PEAK, 0 * X, np.exp(X / 100)].repeat(25, 1)

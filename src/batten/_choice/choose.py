@@ -27,6 +27,8 @@ _FEWEST = {
 SHARP = 12.0
 # Correlation changes nothing else about a model below this many standard errors, or this size.
 _CLEAR, _SLIGHT = 2.2, 0.1
+# Noise this slow can take a whole curve, and leave no hint of the detail that it had.
+_SLOW = 0.85
 # Nats beyond which correlated noise cannot account for what a model has earned.
 _FIRM, _FIRM_PER_ROW = 25.0, 0.02
 # Rows below which every model with correlated noise is tried, and above which only one order is.
@@ -193,7 +195,8 @@ class Chooser:
         plain, higher = _only(plain, clear), _only(higher, clear)
         correlated(_only(plain, [n < _LONG for n in self.n]), order=first.order)
         # Correlated noise may in turn have taken the detail.
-        hidden = self._hinted(hints.hidden_detail, higher)
+        slow = [own and _phi(own) > _SLOW for own in higher]
+        hidden = _either(slow, self._hinted(hints.hidden_detail, higher))
         correlated(
             self._open("adaptive", _only(plain, _either(hidden, short))),
             order=first.order,

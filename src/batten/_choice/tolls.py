@@ -38,7 +38,11 @@ _UNCORRELATED, _ENOUGH_LOUD = 0.35, 25.0
 def tolls(model: Model, posterior: Posterior) -> Floats:
     terms = posterior.problem.terms
     fixed = ADAPTIVE * model.adaptive + SEASON * len(model.season)
-    total = np.full(posterior.rows.count, fixed + CORRELATION * (model.noise == "ar1"))
+    total = np.full(posterior.rows.count, fixed)
+    if (correlation := posterior.problem.noise.correlation) is not None:
+        # Slow noise is dearer, by the log of the rows that it takes to forget.
+        phi = correlation.facts()["phi"]
+        total += np.fmax(CORRELATION, np.log((1 + phi) / (1 - phi)))
     if model.order > 2:
         total += np.where(posterior.n > _FEW, ORDER, -ORDER)
     if terms is not None and terms.seasons is not None:  # Each harmonic's size was fitted too.

@@ -63,11 +63,12 @@ class Between:
         counts = [len(np.unique(self.subjects.subject[used])) for used in self._used]
         return np.minimum(counts, MOST_GROUPS) - 1.0
 
-    def widened(self, s: int, rows: Floats, variance: Floats) -> Floats:
-        """A variance given the deviations, for rows of the mixed model's design over sigma."""
-        spread = self[s][1]
+    def widened(self, s: int, question: Question, variance: Floats, sigma: float) -> Floats:
+        """A variance that took the deviations as given, with theirs. Both are over sigma²."""
+        mixed, spread = self[s]
+        rows = mixed.rows(question)
         jackknife, modelled = (
-            np.square(rows @ own).sum(1) for own in (spread.jackknife, spread.modelled)
+            np.square(rows @ own / sigma).sum(1) for own in (spread.jackknife, spread.modelled)
         )
         return np.asarray(np.maximum(np.maximum(jackknife + _BIAS * variance, modelled), variance))
 
@@ -126,7 +127,7 @@ class TermCurves:
                 each = Question(
                     fit.joint.x[[0] * len(variance)], 0, False, [], np.eye(len(variance))
                 )
-                variance = self.between.widened(s, self.between[s][0].rows(each) / sigma, variance)
+                variance = self.between.widened(s, each, variance, sigma)
             errors[s, self._present(s)] = sigma * np.sqrt(variance)
         return errors
 
@@ -180,8 +181,8 @@ class TermCurves:
             if (fit := posterior.fits[s]) is not None:
                 variance[part] = np.maximum(variance[part], fit.variance_of(question))
             if self.between is not None:
-                rows = self.between[s][0].rows(question) / posterior.sigma[s]
-                variance[part] = self.between.widened(s, rows, variance[part])
+                sigma = posterior.sigma[s]
+                variance[part] = self.between.widened(s, question, variance[part], sigma)
             variance[part][np.isnan(x)] = np.nan
         return np.sqrt(variance)
 
