@@ -256,7 +256,7 @@ def test_wet_days_are_no_spikes(rng):
 
 @pytest.mark.parametrize("width", [3, 5, 20])
 def test_a_clean_pulse_is_not_taken_for_rounding(width):
-    y = 5.0 * (X >= 150) * (X < 150 + width)
+    y = 5.0 * np.isin(X, 150 + np.arange(width))
     assert batten.smooth(X, y)(150.0 + width // 2) == pytest.approx(5, rel=0.25)
 
 

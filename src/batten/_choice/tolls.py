@@ -78,7 +78,7 @@ def _for_spikes(model: Model, posterior: Posterior) -> Floats:
 
 
 def _are_stray(rows: Rows, count: Any) -> Flags:
-    """Spikes are few. Beside a floor of exact zeros, as in rainfall, the readings look like them."""
+    """Spikes are few. Beside a floor of exact zeros, as in rainfall, readings look like them."""
     coded = missing_codes(rows)
     y, n = np.where(rows.used & ~coded, rows.y, np.nan), rows.total(rows.used & ~coded)
     ends = [y == rows.spread(end.reduceat(y, rows.starts[:-1])) for end in (np.fmin, np.fmax)]
