@@ -43,7 +43,8 @@ def _without_repeats(rows: Rows, knots: Knots) -> Floats:
         if knots.tallies["repeats"][s]:
             apart = np.diff(rows.x_of(own)) > SAME_PLACE * knots.extents["span"][s]
             firsts = np.flatnonzero(np.append(True, apart | (np.diff(rows.y[own]) != 0)))
-            merged, weights[own] = np.add.reduceat(weights[own], firsts), 0
+            relative = weights[own] / weights[own].max()  # Sums of the largest would overflow.
+            merged, weights[own] = np.add.reduceat(relative, firsts), 0
             weights[own[firsts]] = merged
     return weights
 
