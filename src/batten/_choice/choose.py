@@ -189,13 +189,13 @@ class Chooser:
         doubtful = _either([not own for own in firm], _either(seasonal, short))
         higher = correlated(_only(plain, doubtful), order=self.higher)
         clear = [
-            own and _phi(own) > max(_CLEAR / n**0.5, _SLIGHT)
+            own and own.phi > max(_CLEAR / n**0.5, _SLIGHT)
             for own, n in zip(higher, self.n, strict=True)
         ]
         plain, higher = _only(plain, clear), _only(higher, clear)
         correlated(_only(plain, [n < _LONG for n in self.n]), order=first.order)
         # Correlated noise may in turn have taken the detail.
-        slow = [own and _phi(own) > _SLOW for own in higher]
+        slow = [own and own.phi > _SLOW for own in higher]
         hidden = _either(slow, self._hinted(hints.hidden_detail, higher))
         correlated(
             self._open("adaptive", _only(plain, _either(hidden, short))),
@@ -217,9 +217,8 @@ class Chooser:
         for s, error in enumerate(self._hinted(hints.prediction_error, new)):
             if (own := new[s]) and (rival := leaders[s]):
                 charged.add((s, own.model))
-                self.contest.charge(
-                    s, own, for_worse_prediction(error / (errors[s] + 1e-300), self.n[s], rival)
-                )
+                ratio = error / (errors[s] + 1e-300)
+                self.contest.charge(s, own, for_worse_prediction(ratio, self.n[s], own, rival))
         return tried
 
     def _without_idle_outliers(self) -> None:
@@ -240,11 +239,6 @@ def _only(entries: Sequence[Any], wanted: Sequence[Any]) -> list[Any]:
 def _has_profile(entry: Entry) -> bool:
     likeliest = getattr(entry.posterior.problem.prior, "likeliest", None)
     return likeliest is not None and not np.isnan(likeliest[entry.place])
-
-
-def _phi(entry: Entry) -> float:
-    correlation = entry.posterior.problem.noise.correlation
-    return 0.0 if correlation is None else float(correlation.facts()["phi"][entry.place])
 
 
 def _either(some: Sequence[Any], others: Sequence[Any]) -> list[Any]:

@@ -36,6 +36,11 @@ class Entry(NamedTuple):
     posterior: Posterior
     place: int  # of the series in that
 
+    @property
+    def phi(self) -> float:
+        correlation = self.posterior.problem.noise.correlation
+        return 0.0 if correlation is None else float(correlation.facts()["phi"][self.place])
+
 
 class Contest:
     """`tolls` says how many nats each series of a fit must earn for its model."""

@@ -20,7 +20,7 @@ from batten._types import Flags, Floats
 _FEW = 30
 ORDER, ADAPTIVE, CORRELATION, UNEVEN, SEASON = -1.0, 1.0, 1.0, 12.0, 10.0
 # An adaptive fit with this many df for each row cannot show that it is not following correlated
-# noise. That then gets the benefit of the doubt, since it costs little but a wider band.
+# noise. That then gets the benefit of the doubt, if it costs little but a wider band.
 ROUGH_FIT, DOUBT = 0.25, 5.0
 # For each row, times the log of how much worse correlated noise predicts it than the rival does.
 # It has a limit, since a curve through every row predicts well when readings are held or blurred.
@@ -52,10 +52,12 @@ def tolls(model: Model, posterior: Posterior) -> Floats:
     return total + _for_spikes(model, posterior) if model.outliers else total
 
 
-def for_worse_prediction(ratio: float, n: float, rival: Entry) -> float:
+def for_worse_prediction(ratio: float, n: float, own: Entry, rival: Entry) -> float:
     """Correlated noise can swallow any signal, so it must also predict each row from the others."""
     rough = rival.model.adaptive and bool(rival.posterior.df[rival.place] > ROUGH_FIT * n)
-    return min(WORSE * n * math.log(ratio) if ratio > 1 else 0.0, MOST_FOR_WORSE) - DOUBT * rough
+    harmless = own.model.adaptive or ratio <= 1
+    worse = min(WORSE * n * math.log(ratio), MOST_FOR_WORSE) if ratio > 1 else 0.0
+    return worse - DOUBT * (rough and harmless and own.phi > 0)
 
 
 def _for_spikes(model: Model, posterior: Posterior) -> Floats:
