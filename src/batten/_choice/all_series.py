@@ -46,9 +46,8 @@ def _in_blocks(whole: Contest, first: Model, free: Collection[str]) -> Won:
         for series, posterior in together(leaders):
             leader = leaders[series[0]]
             assert leader is not None
-            kept = (
-                posterior if len(edges) == 2 else posterior.take(slice(None))
-            )  # Without its working memory.
+            # Of many blocks, each is kept without its working memory.
+            kept = posterior if len(edges) == 2 else posterior.take(slice(None))
             won.append((leader.model, Patch(series + edges[i], kept)))
         return won
 

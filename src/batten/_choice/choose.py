@@ -11,7 +11,7 @@ from batten._choice.contest import Contest, Entry, Model, together
 from batten._choice.periods import is_new
 from batten._choice.tolls import for_worse_prediction
 from batten._fitting.posterior import Posterior
-from batten._inputs.axis import SECONDS, Axis
+from batten._inputs.axis import CYCLES, Axis
 from batten._revisions.codes import missing_codes
 
 # The fewest rows from which each option can be learnt.
@@ -223,7 +223,7 @@ class Chooser:
 
     def _without_idle_outliers(self) -> None:
         def idle(own: Posterior) -> Any:
-            return own.rows.total(np.asarray(own.problem.noise.trust) == 0) == 0
+            return own.rows.total(own.problem.set_aside) == 0
 
         leaders = self._open("outliers", self.contest.leaders())
         self._try(
@@ -253,4 +253,4 @@ def _calendar(axis: Axis) -> list[float]:
     """Plain numbers are often years or days."""
     if axis.kind == "numbers":
         return [1.0, 365.25]
-    return [SECONDS[name] / SECONDS[axis.time_unit] for name in ("day", "week", "year")]
+    return [axis.period("season", name) for name in CYCLES]

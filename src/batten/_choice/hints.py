@@ -48,7 +48,7 @@ def spikes(posterior: Posterior) -> Flags:
     )
     if odd.any():
         problem = SetSpikesAside().start(posterior.problem.take(np.flatnonzero(odd)))
-        odd[odd] = problem.rows.total(np.asarray(problem.noise.trust) == 0) > 0
+        odd[odd] = problem.rows.total(problem.set_aside) > 0
     return np.asarray(odd)
 
 

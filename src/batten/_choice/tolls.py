@@ -66,10 +66,7 @@ def _for_spikes(model: Model, posterior: Posterior) -> Floats:
     y = np.where(rows.used, rows.y, np.nan)
     spread = np.fmax.reduceat(y, rows.starts[:-1]) - np.fmin.reduceat(y, rows.starts[:-1])
     positions, n = rows.sorted_positions()
-    aside, owner = (
-        np.asarray(posterior.problem.noise.trust)[positions] == 0,
-        np.arange(len(n)).repeat(n),
-    )
+    aside, owner = posterior.problem.set_aside[positions], np.arange(len(n)).repeat(n)
     above = (y - posterior.fitted)[positions] > 0
     follows = aside[1:] & aside[:-1] & (above[1:] == above[:-1]) & (owner[1:] == owner[:-1])
     count, in_runs = np.bincount(owner, aside, len(n)), np.bincount(owner[1:], follows, len(n))

@@ -16,7 +16,7 @@ from batten._smoothers.joint import Variances
 from batten._smoothers.partial_spline import Model, PartialSpline
 from batten._smoothers.shared_design import SharedDesign
 from batten._smoothers.smoother import Smoother
-from batten._types import Floats, Integers
+from batten._types import Flags, Floats, Integers
 
 # Faults beyond the kernel's and the selectors'.
 BAD_TERMS, BAD_SUBJECTS = 5, 6
@@ -98,6 +98,12 @@ class Problem(Part, kind="problem"):
     @property
     def null_dimension(self) -> int:
         return self.prior.null_dimension + (0 if self.terms is None else self.terms.count)
+
+    @property
+    def set_aside(self) -> Flags:
+        """For each row."""
+        trust = self.noise.trust
+        return np.zeros(len(self.rows.y), bool) if trust is None else trust == 0
 
     @cached_property
     def trusted(self) -> Rows:

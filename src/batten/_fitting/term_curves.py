@@ -142,7 +142,7 @@ class TermCurves:
             if self.parts.trend:
                 sizes = self.coefficients[s, len(terms.indicators) :]
                 summands[s] += [Summand(own), Summand(Steps(terms.jumps, terms.kinks, sizes))]
-            if not self.parts.trend:  # A series with no season has one of 0.
+            else:  # A series with no season has one of 0.
                 summands[s].append(Summand(Levels(np.empty(0), np.empty(0))))
             if self.parts.covariates is not None:
                 coefficients = self.coefficients[s, : len(terms.indicators)]

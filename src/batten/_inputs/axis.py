@@ -29,7 +29,7 @@ SECONDS = {
     "week": 7 * 86400.0,
     "year": 365.25 * 86400.0,
 }
-_CYCLES = "day", "week", "year"
+CYCLES = "day", "week", "year"
 Kind = Literal["numbers", "dates", "durations"]
 _KINDS: dict[str, Kind] = {"M": "dates", "m": "durations"}
 
@@ -115,9 +115,9 @@ class Axis:
         """A length, which on a time axis may also be named."""
         if not isinstance(value, str):
             return self.length(name, value)
-        if value not in _CYCLES:
+        if value not in CYCLES:
             raise InputError(
-                f"{option(name)} must be a number, or one of {', '.join(map(repr, _CYCLES))}, "
+                f"{option(name)} must be a number, or one of {', '.join(map(repr, CYCLES))}, "
                 f"but it is {value!r}."
             )
         if self.kind == "numbers":

@@ -75,7 +75,7 @@ def _of_one(posterior: Posterior, frame: Frame, name: str) -> str:
     if name == "season" and problem.terms is not None:
         periods = " and ".join(map(frame.axis.show_length, problem.terms.periods))
         return f"There is a season with a period of {periods}, which is fitted beside the trend."
-    places = np.sort(frame.x[np.asarray(noise.trust) == 0])
+    places = np.sort(frame.x[problem.set_aside])
     shown = ", ".join(map(frame.axis.show, places[:_NAMED])) + ", ..." * (len(places) > _NAMED)
     rows = "1 row stands" if len(places) == 1 else f"{len(places):,} rows stand"
     return f"{rows} far out from the rest, and took no part: at {frame.names[0]} = {shown}."

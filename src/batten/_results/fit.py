@@ -129,7 +129,10 @@ class Fit(WithTerms, Result):
     @property
     def outliers(self) -> Any:
         """For each row, whether it was set aside."""
-        return self._per_row(per_row(self._posterior, _set_aside))
+        return self._per_row(self._set_aside())
+
+    def _set_aside(self) -> Flags:
+        return per_row(self._posterior, lambda own: own.problem.set_aside)
 
     def noise(self, x: Any = None) -> Any:
         """The standard deviation of a new observation's noise at weight 1."""
@@ -254,11 +257,6 @@ class Fit(WithTerms, Result):
         if axis.kind != "numbers":
             facts.append(f"x is measured in {axis.time_unit}s")
         if problem.noise.trust is not None and "outliers" not in (self._frame.automatic or ()):
-            aside = np.count_nonzero(per_row(self._posterior, _set_aside))
+            aside = np.count_nonzero(self._set_aside())
             facts.append(f"{aside:,} rows set aside as outliers")
         return facts + self._term_facts()
-
-
-def _set_aside(posterior: Posterior) -> Flags:
-    trust = posterior.problem.noise.trust
-    return np.zeros(len(posterior.rows.y), bool) if trust is None else trust == 0

@@ -60,7 +60,7 @@ class SetSpikesAside(Revision):
 
     def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
         problem, predictor = posterior.problem, Predictor(posterior)
-        dropped, changed = np.asarray(problem.noise.trust) == 0, np.zeros(problem.rows.count, bool)
+        dropped, changed = problem.set_aside, np.zeros(problem.rows.count, bool)
         trust, verdicts = np.where(dropped, 0.0, 1.0), np.where(dropped, 0.0, 1.0)
         with np.errstate(all="ignore"):
             pending = self._series(problem)

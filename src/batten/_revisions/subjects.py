@@ -24,9 +24,10 @@ class LearnSubjects(Revision):
         assert problem.subjects is not None
         raw, subject = replace(problem, subjects=None), problem.subjects.subject
         rows, found = raw.weighted, _unknown(subject, problem.rows.count)
+        faults = raw.faults
         for s, used in enumerate(rows.in_order()):
             own = subject[used]
-            if raw.faults[s] or np.isnan(own).any() or len(np.unique(own)) < LEAST_SUBJECTS:
+            if faults[s] or np.isnan(own).any() or len(np.unique(own)) < LEAST_SUBJECTS:
                 continue
             found.breaks[s] = _breaks(np.unique(rows.x_of(used)), curve_prior(problem).period)
             mixed = mixed_model(raw, s, used, own, found.breaks[s]).mixed
