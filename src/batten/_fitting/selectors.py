@@ -19,7 +19,7 @@ from batten._search.target_df import match_df, match_mean_df
 from batten._smoothers.partial_spline import refuse_with_terms
 from batten._smoothers.smoother import Smoother, refuse_correlated
 from batten._types import Floats, Integers
-from batten.criteria import Auto, BaggedCV, Criterion
+from batten.criteria import REML, Auto, BaggedCV, Criterion
 
 # Faults beyond the kernel's: a df that the data do not allow, and a lam that is NaN.
 DF_OUT_OF_RANGE, NO_LAM = 3, 4
@@ -118,6 +118,10 @@ class ByCriterion(Selector, kind="criterion"):
         log_lam, prior = minimise(objective).log_lam, problem.prior
         if own_level and isinstance(prior, SplinePrior) and prior.likeliest is not None:
             log_lam = _halfway(log_lam, prior.likeliest)
+        elif own_level and problem.noise.factor is not None and isinstance(self.criterion, Auto):
+            # The criterion weighs errors by the local noise, and so neglects a loud end.
+            reml = minimise(Objective(smoother, REML()))
+            log_lam = np.minimum(log_lam, _halfway(log_lam, np.clip(reml.log_lam, *reml[2:])))
         return Choice(log_lam, witnesses)
 
     def _bagged(self, problem: Problem, bagging: BaggedCV) -> Floats:
