@@ -217,3 +217,11 @@ def test_x_that_tie_but_for_rounding_are_ties(rng):
 def test_ar1_on_data_with_no_noise_has_a_narrow_band():
     x = np.linspace(0, 1, 200)
     assert batten.spline(x, np.sin(6 * x), noise="ar1").se(0.5) < 1e-4
+
+
+def test_varying_noise_is_no_worse_where_the_signal_is_loudest(rng):
+    x = np.linspace(0, 1, 400)[:, None]
+    truth = np.exp(-5 * x)
+    y = truth * (1 + 0.1 * rng.standard_normal((400, 40)))
+    on, off = (batten.spline(x, y, varying_noise=own).fitted - truth for own in (True, False))
+    assert np.mean(on**2) < np.mean(off**2)
