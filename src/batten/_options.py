@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal, TypedDict
 MAX_ORDER, MAX_DEGREE, MAX_SEGMENTS = 6, 12, 2_000
 # Of the terms: columns of covariates, jumps and kinks together; and seasons.
 MAX_COLUMNS, MAX_SEASONS = 300, 8
+MAX_PINS, MAX_QUANTILES = 1_000, 199
+SHAPES = ("increasing", "decreasing", "convex", "concave")
 TIME_UNITS = (
     *("nanosecond", "microsecond", "millisecond", "second"),
     *("minute", "hour", "day", "week", "year"),
@@ -38,6 +40,7 @@ class Option:
     per_call: bool = False  # whether it is about one call's arrays, so that interfaces supply it
     # The module of `_revisions` that acts on it whenever it is not the default.
     revision: str | None = None
+    by_hand: bool = False  # whether the command declares it itself
 
 
 def _flag(text: str, revision: str | None = None) -> Option:
@@ -95,6 +98,75 @@ class SplineOptions(CommonOptions, total=False):
     ]
     period: Annotated[
         Any, Option("Make the curve periodic. x may come from any cycle.", "length", metavar="P")
+    ]
+    family: Annotated[
+        str | None,
+        Option(
+            "What y is: counts (poisson or negative-binomial), successes (binomial), positive "
+            "amounts (gamma), or a curve plus normal noise (gaussian).",
+            "choice",
+            choices=("gaussian", "poisson", "negative-binomial", "binomial", "gamma"),
+            metavar="NAME",
+            revision="families",
+        ),
+    ]
+    link: Annotated[
+        str | None,
+        Option(
+            "The scale of the spline: log for measurements that grow by factors. Each family has "
+            "its own.",
+            "choice",
+            choices=("identity", "log", "logit"),
+            revision="families",
+        ),
+    ]
+    exposure: Annotated[
+        Any,
+        Option(
+            "The time or population behind each count. The curve is then a rate.",
+            per_call=True,
+            revision="families",
+        ),
+    ]
+    trials: Annotated[
+        Any,
+        Option(
+            "Out of how many each y is. The curve is then a proportion.",
+            per_call=True,
+            revision="families",
+        ),
+    ]
+    quantile: Annotated[
+        Any,
+        Option(
+            "Fit this quantile of y instead of its mean; or several, which never cross.",
+            revision="quantiles",
+            by_hand=True,
+        ),
+    ]
+    constraint: Annotated[
+        Any,
+        Option(
+            "Make the curve increasing, decreasing, convex or concave; or a list of those.",
+            revision="constraints",
+            by_hand=True,
+        ),
+    ]
+    bounds: Annotated[
+        Any,
+        Option(
+            "Keep the curve between (lower, upper). Either may be None.",
+            revision="constraints",
+            by_hand=True,
+        ),
+    ]
+    pins: Annotated[
+        Any,
+        Option(
+            "Points that the curve must meet, each (x, value) or (x, value, derivative).",
+            revision="constraints",
+            by_hand=True,
+        ),
     ]
     subject: Annotated[
         Any,
@@ -207,7 +279,7 @@ class SmoothOptions(SplineOptions, total=False):
 
 
 # The options that `smooth` chooses unless they are given. There, their default is "auto".
-AUTOMATIC = ("order", "adaptive", "noise", "varying_noise", "outliers", "season")
+AUTOMATIC = ("family", "order", "adaptive", "noise", "varying_noise", "outliers", "season")
 # Those that each set the smoothness.
 SMOOTHNESS = ("criterion", "lam", "df", "cutoff_period")
 

@@ -64,6 +64,14 @@ class Summary:
         )
         return replace(self, n=n, residual_df=residual_df, residual_trace_of_square=squares)
 
+    @np.errstate(all="ignore")
+    def with_least(self, sigma: Floats) -> "Summary":
+        """With the misfit whose profiled likelihood is that of noise no quieter than this."""
+        least = (sigma / self.unit) ** 2 * (self.n - self.null_dimension)
+        misfit = self.penalised_rss
+        misfit = np.where(misfit < least, least * np.exp(misfit / least - 1), misfit)
+        return replace(self, penalised_rss=misfit)
+
 
 def stack(parts: Sequence[Summary], positions: Any = slice(None)) -> Summary:
     """The series of several summaries as one, rearranged by `positions`."""

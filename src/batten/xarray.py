@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from batten._errors import InputError
 from batten._fitting import faults
-from batten._fitting.run import fit_all
 from batten._inputs.covariates import named_columns
 from batten._inputs.numbers import one_of, whole_number
 from batten._models.automatic import choose
-from batten._models.curves import prepare
+from batten._models.curves import solve_named
 from batten._models.derivatives import degree_for, order_for
+from batten._models.quantiles import is_several, read_levels
 from batten._options import MAX_ORDER, SMOOTHNESS, PSplineOptions, SmoothOptions, SplineOptions
 from batten._results.fit import Fit
 
@@ -28,6 +28,7 @@ _MODELS: dict[str, type] = {
     "pspline": PSplineOptions,
 }
 _ONTO, _WEIGHTS = "__batten_onto__", "__batten_weights__"
+_SIZES = {"exposure": "__batten_exposure__", "trials": "__batten_trials__"}
 _IN_UNITS_OF_Y = {"se", "sigma", "noise", "trend", "seasonal", "fitted", "jump"}
 _PACKING = {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"}
 # These describe the values as they were stored, and would be wrong for the results.
@@ -57,7 +58,8 @@ def smooth(
             cutoff period is given, and then "spline".
         options: Those of that function. `covariates` may be DataArrays on any
             of the array's dimensions, or names of its coordinates. `subject` may name a coordinate
-            along `dim`, or another dimension, over which the mean is then taken.
+            along `dim`, or another dimension, over which the mean is then taken. `exposure` and
+            `trials` are given as covariates are. Several quantiles add the dimension `quantile`.
 
     Returns:
         `fit`, and maps of `df`, `sigma`, `lam` and `n`. A series with no fit is NaN, with n = 0.
@@ -75,6 +77,10 @@ def smooth(
     fields = _take_fields(options, array, dim)
     if weights is not None:
         fields[_WEIGHTS] = _on_array("weights", weights, array)
+    for name in _SIZES:
+        if np.ndim(own := _coordinate(name, options.get(name), array)):
+            own = own if isinstance(own, xr.DataArray) else xr.DataArray(own, dims=[dim])
+            fields[_SIZES[name]], options[name] = _on_array(name, own, array), None
     inputs = [array, *fields.values()]
     core = [dim]
     if isinstance(subject := options.get("subject"), str) and subject in set(array.dims) - {dim}:
@@ -119,11 +125,15 @@ def smooth(
     # A trial on one empty series raises any error in the options now, and names the outputs.
     empty = np.full((1, *(array.sizes[own] for own in core)), np.nan)
     trial = replace(job, warn=False).outputs(*[empty] * len(inputs))
-    if clashes := trial.keys() & {*array.dims, *array.coords}:
+    levels = {"quantile": read_levels(own)} if is_several(own := options.get("quantile")) else {}
+    if clashes := {*trial, *levels} & {*array.dims, *array.coords}:
         raise InputError(f"The array's {clashes.pop()!r} has the name of a result. Rename it.")
     along = [
-        [] if values.ndim == 1 else [dim if onto is None else _ONTO] for values in trial.values()
+        [*[dim if onto is None else _ONTO] * (values.ndim > 1 + len(levels)), *levels]
+        for values in trial.values()
     ]
+    sizes = {name: len(own) for name, own in levels.items()}
+    sizes |= {} if onto is None else {_ONTO: len(job.onto)}
     results = xr.apply_ufunc(
         job,
         *(_whole_along(own, core) for own in inputs),
@@ -131,12 +141,11 @@ def smooth(
         output_core_dims=along,
         dask="parallelized",
         output_dtypes=[values.dtype for values in trial.values()],
-        dask_gufunc_kwargs={"output_sizes": {_ONTO: len(job.onto)}} if onto is not None else None,
+        dask_gufunc_kwargs={"output_sizes": sizes},
         keep_attrs="override",
     )
-    return _assemble(
-        dict(zip(trial, results, strict=True)), array, dim, onto, options.get("time_unit", "day")
-    )
+    named = dict(zip(trial, results, strict=True))
+    return _assemble(named, array, dim, onto, options.get("time_unit", "day")).assign_coords(levels)
 
 
 @dataclass(frozen=True)
@@ -165,6 +174,7 @@ class _Job:
             for name, own in zip(self.fields, others, strict=True)
         }
         y, given["axis"], given["weights"] = y.reshape(shape), -1, fields.pop(_WEIGHTS, None)
+        given |= {name: fields[key] for name, key in _SIZES.items() if key in fields}
         if self.subjects is not None:
             x = x.take(np.tile(np.arange(len(x)), self.subjects))
         if given.get("covariates") is not None:
@@ -179,8 +189,7 @@ class _Job:
         if self.model == "smooth":
             posterior, frame, workers = choose(x, y, given)
         else:
-            request, frame = prepare(_MODELS[self.model], x, y, given)
-            posterior, workers = fit_all(request), request.workers
+            posterior, frame, workers = solve_named(_MODELS[self.model], x, y, given)
         # A chunk may well be all ocean, which is no reason to stop.
         if self.warn:
             faults.report(posterior, frame)
@@ -189,7 +198,7 @@ class _Job:
             outputs[f"d{k}" if k else "fit"] = (
                 fit(self.onto, k)
                 if k or self.onto is not None or fit._has_row_effects
-                else posterior.fitted.reshape(y.shape)
+                else frame.layout.per_row(posterior.expected)
             )
             if self.se:
                 outputs[f"d{k}_se" if k else "se"] = fit.se(self.onto, k)
@@ -301,7 +310,7 @@ def _assemble(
             new = np.asarray(new, coordinate.dtype)
         new_coordinate = dim, new, _current(coordinate.attrs)
         dataset = dataset.rename({_ONTO: dim}).assign_coords({dim: new_coordinate})
-    return dataset.transpose(*array.dims, missing_dims="ignore")
+    return dataset.transpose(*array.dims, ..., missing_dims="ignore")
 
 
 def _current(attributes: dict[Any, Any]) -> dict[Any, Any]:

@@ -5,15 +5,17 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from batten import _threads
-from batten._choice.choose import STEPS, Chooser
+from batten._choice.choose import STEPS
 from batten._choice.contest import Contest, Model, together
+from batten._choice.counts import run_contest
 from batten._fitting.patchwork import Patch, Solved, patched
 from batten._fitting.run import block_edges
-from batten._fitting.selectors import ByCriterion, Selector
+from batten._fitting.selectors import Selector
 from batten._inputs.rows import Rows
 from batten._parts import concatenate
 from batten._progress import progress
 from batten._smoothers.grouped import group_by
+from batten._types import Integers
 
 # Large enough to hide Python's overhead, and small enough to hold several fits of each series.
 _BLOCK_ROWS = 2**17
@@ -21,19 +23,21 @@ _BLOCK_ROWS = 2**17
 Won = list[tuple[Model, Patch]]
 
 
-def choose_all(whole: Contest, first: Model, free: Collection[str], selector: Selector) -> Solved:
-    """Models are judged at their own default smoothness, whatever the `selector`."""
+def choose_all(whole: Contest, first: Model, free: Collection[str]) -> dict[Model, Patch]:
+    """Models are judged at their own default smoothness."""
+    return _by_model(_in_blocks(whole, first, free))
+
+
+def refit(whole: Contest, models: dict[Model, Integers], selector: Selector) -> Solved:
+    """The models that won, at another smoothness or with other settings."""
     rows = whole.problem.rows
-    patches = _by_model(_in_blocks(whole, first, free))
     if selector.pools:  # One lam needs one model: the commonest.
-        model = max(patches, key=lambda own: len(patches[own].series))
-        model = model._replace(outliers=any(own.outliers for own in patches))
+        model = max(models, key=lambda own: len(models[own]))
+        if len({own.family for own in models}) > 1 and whole.settings["exposure"] is None:
+            model = model._replace(family=None)  # The rest may not be counts.
+        model = model._replace(outliers=any(own.outliers for own in models))
         return whole.fit(model, np.arange(rows.count), selector)
-    if isinstance(selector, ByCriterion) and selector.is_default:
-        return patched(rows, list(patches.values()))
-    refitted = [
-        Patch(own.series, whole.fit(model, own.series, selector)) for model, own in patches.items()
-    ]
+    refitted = [Patch(own, whole.fit(model, own, selector)) for model, own in models.items()]
     return patched(rows, refitted)
 
 
@@ -42,7 +46,7 @@ def _in_blocks(whole: Contest, first: Model, free: Collection[str]) -> Won:
 
     def block(i: int, advance: Callable[[int], object] = int) -> Won:
         contest, won = whole.part(slice(edges[i], edges[i + 1])), []
-        leaders = Chooser(contest, first, free).run(advance)
+        leaders = run_contest(contest, first, free, advance)
         for series, posterior in together(leaders):
             leader = leaders[series[0]]
             assert leader is not None

@@ -24,7 +24,7 @@ def residuals(posterior: Posterior) -> tuple[Floats, Integers]:
     """Of the rows that take part, weighted and by ascending x; and the series of each."""
     rows = posterior.problem.trusted
     positions, counts = rows.sorted_positions()
-    own = (posterior.rows.y - posterior.fitted)[positions]
+    own = posterior.residuals[positions]
     owner = np.arange(rows.count).repeat(counts)
     units = posterior.problem.independent_knots.units
     if rows.weights is not None:

@@ -28,6 +28,7 @@ class Model(NamedTuple):
     varying_noise: bool = False
     outliers: bool = False
     season: tuple[float, ...] = ()
+    family: str | None = None
 
 
 class Entry(NamedTuple):
@@ -60,9 +61,13 @@ class Contest:
         """A new one, for some of the series."""
         (rows, picked), settings = self.problem.rows.take(series), self.settings.copy()
         frame = self.frame if rows.shares_x else replace(self.frame, x=self.frame.x[picked])
-        for name in "covariates", "subject":
+        for name in "covariates", "subject", "exposure", "trials":
             settings[name] = None if settings[name] is None else settings[name][picked]
         return Contest(replace(self.problem, rows=rows), settings, frame, self.tolls)
+
+    def having(self, settings: dict[str, Any]) -> "Contest":
+        """A new one, with these other settings."""
+        return Contest(self.problem, self.settings | settings, self.frame, self.tolls)
 
     def fit(self, model: Model, series: Integers, selector: Selector | None = None) -> Posterior:
         """Exactly as `spline` would."""

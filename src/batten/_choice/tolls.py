@@ -18,7 +18,7 @@ from batten._types import Flags, Floats
 # The higher order has a head start: where the evidence is even, it has the smaller error. With
 # few rows it is little more than a parabola, and starts as far behind.
 _FEW = 30
-ORDER, ADAPTIVE, CORRELATION, UNEVEN, SEASON = -1.0, 1.0, 1.0, 12.0, 10.0
+ORDER, ADAPTIVE, CORRELATION, UNEVEN, SEASON, EXCESS = -1.0, 1.0, 1.0, 12.0, 10.0, 1.0
 # An adaptive fit with this many df for each row cannot show that it is not following correlated
 # noise. That then gets the benefit of the doubt, if it costs little but a wider band.
 ROUGH_FIT, DOUBT = 0.25, 5.0
@@ -43,6 +43,8 @@ def tolls(model: Model, posterior: Posterior) -> Floats:
         # Slow noise is dearer, by the log of the rows that it takes to forget.
         phi = correlation.facts()["phi"]
         total += np.fmax(CORRELATION, np.log((1 + phi) / (1 - phi)))
+    if model.family == "negative-binomial":  # It has a parameter that the Poisson may not need.
+        total += EXCESS
     if model.order > 2:
         total += np.where(posterior.n > _FEW, ORDER, -ORDER)
     if terms is not None and terms.seasons is not None:  # Each harmonic's size was fitted too.
@@ -67,7 +69,7 @@ def _for_spikes(model: Model, posterior: Posterior) -> Floats:
     spread = np.fmax.reduceat(y, rows.starts[:-1]) - np.fmin.reduceat(y, rows.starts[:-1])
     positions, n = rows.sorted_positions()
     aside, owner = posterior.problem.set_aside[positions], np.arange(len(n)).repeat(n)
-    above = (y - posterior.fitted)[positions] > 0
+    above = (y - posterior.expected)[positions] > 0
     follows = aside[1:] & aside[:-1] & (above[1:] == above[:-1]) & (owner[1:] == owner[:-1])
     count, in_runs = np.bincount(owner, aside, len(n)), np.bincount(owner[1:], follows, len(n))
     each = np.log(spread * n / count) + 1 + AMONG_DETAIL * model.adaptive

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from batten._fitting.curve_priors import SplinePrior, curve_prior
+from batten._fitting.means import Mean
 from batten._fitting.posterior import Posterior
 from batten._fitting.problem import Problem
 from batten._fitting.rounding import least_sigma
@@ -26,6 +27,8 @@ def evidence(posterior: Posterior) -> Floats:
         least = (least_sigma(problem) / units["y"]) ** 2 / units["weight"]
         deviance = _deviance(posterior, freedom, least) + 2 * freedom * np.log(units["y"])
         deviance += _within_ties(problem, n) + _for_polynomial(posterior)
+        if isinstance(problem.family, Mean):
+            deviance += _beyond_working_rows(posterior, problem.family)
     cost = prior.cost if isinstance(prior, SplinePrior) and prior.cost is not None else 0
     nats = -deviance / 2 - np.nan_to_num(cost)
     return np.where((posterior.fault == 0) & (freedom > 0) & np.isfinite(nats), nats, -np.inf)
@@ -45,6 +48,20 @@ def _deviance(posterior: Posterior, freedom: Integers, least_variance: Floats) -
     variance = np.maximum(misfit / freedom, least_variance)
     deviance = freedom * np.log(math.tau * variance) + misfit / variance
     return np.asarray(deviance + summary.log_determinant[:, middle])
+
+
+def _beyond_working_rows(posterior: Posterior, family: Mean) -> Floats:
+    """Laplace's approximation: the readings' own density replaces that of the working rows."""
+    problem, rows, sigma = posterior.problem, posterior.problem.trusted, posterior.sigma
+    used, weights, variance = rows.used, np.asarray(rows.weights), rows.spread(sigma**2)
+    working = weights * (problem.working.y - family.linear) ** 2 / variance
+    working += np.log(math.tau * variance / weights)
+    own = -2 * family.log_density(problem.rows, variance / problem.rows.used_weights)
+    # The flat priors are on the scale of y in every model.
+    _, slopes = family.link.compose([family.linear])
+    slope = rows.total(np.where(used, slopes[0] * family.sizes, 0)) / rows.total(used)
+    flat = min(curve_prior(problem).null_dimension, 2) * np.log(slope)
+    return np.asarray(rows.total(np.where(used, own - working, 0)) - 2 * flat)
 
 
 def _within_ties(problem: Problem, counted: Integers) -> Floats | float:

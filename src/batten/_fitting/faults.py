@@ -8,7 +8,14 @@ import numpy as np
 from batten._errors import InputError, SeriesWarning, option
 from batten._fitting.curve_priors import curve_prior
 from batten._fitting.patchwork import Patchwork, Solved
-from batten._fitting.problem import BAD_SUBJECTS, BAD_TERMS
+from batten._fitting.problem import (
+    BAD_SUBJECTS,
+    BAD_TERMS,
+    CONTRADICTED,
+    IMPOSSIBLE,
+    UNSETTLED,
+    Problem,
+)
 from batten._fitting.selectors import DF_OUT_OF_RANGE, NO_LAM, ByDf
 from batten._fitting.term_faults import about_subjects, about_terms
 from batten._inputs.frame import Frame
@@ -30,6 +37,18 @@ def reason(solved: Solved, frame: Frame, s: int) -> str:
         return about_terms(posterior.problem.take(slice(s, s + 1)), frame)
     if fault == BAD_SUBJECTS:
         return about_subjects(posterior.problem.take(slice(s, s + 1)))
+    if fault == IMPOSSIBLE:
+        return _impossible(posterior.problem.take(slice(s, s + 1)))
+    if fault == UNSETTLED:
+        return (
+            "The fit did not settle, as can happen if a few readings are far from all the rest. "
+            f"Check those, or set the smoothness yourself, with {option('df')}."
+        )
+    if fault == CONTRADICTED:
+        return (
+            f"No smooth curve meets {option('pins')} together with {option('constraint')} and "
+            f"{option('bounds')}. Move or drop a pin."
+        )
     if fault == NO_LAM:
         return "Its lam is NaN. Give it a number."
     if fault == DF_OUT_OF_RANGE and isinstance(selector, ByDf):
@@ -64,6 +83,15 @@ def _bad_value(rows: Rows) -> str:
     except InputError as error:
         return str(error)
     return "The range of x is too large or too small for float64. Rescale it."
+
+
+def _impossible(problem: Problem) -> str:
+    assert problem.family is not None
+    try:
+        problem.family.refuse(problem.rows, problem.impossible)
+    except InputError as error:
+        return str(error)
+    raise AssertionError
 
 
 def failures(posterior: Solved, frame: Frame) -> dict[Hashable, str]:

@@ -40,8 +40,8 @@ class Patchwork:
         return per_series(self, lambda own: own.fault)
 
     @cached_property
-    def fitted(self) -> Floats:
-        return per_row(self, lambda own: own.fitted)
+    def expected(self) -> Floats:
+        return per_row(self, lambda own: own.expected)
 
     @property
     def log_lam(self) -> Floats:
@@ -110,7 +110,7 @@ def per_point(
     for p, (series, _) in enumerate(solved.patches):
         own, picked = points.take(series)
         values = ask(p, own)
-        out = np.empty(points.size, values.dtype) if out is None else out
+        out = np.empty((points.size, *values.shape[1:]), values.dtype) if out is None else out
         out[picked] = values
     return np.asarray(out)
 

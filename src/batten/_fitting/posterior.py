@@ -1,12 +1,13 @@
 """A problem, solved at one lam. It needs nothing else, so saving a fit is saving this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from batten._fitting.constrained_curves import ConstrainedCurves
 from batten._fitting.curve_priors import CurvePrior, curve_prior
-from batten._fitting.problem import QUIETEST, Problem
+from batten._fitting.problem import CONTRADICTED, QUIETEST, Problem
 from batten._fitting.rounding import least_sigma
 from batten._fitting.selectors import ByCriterion, Choice, Selector
 from batten._forking import cached_property
@@ -36,7 +37,7 @@ class Posterior(Part, kind="posterior"):
     residual_df: Floats = per_series()
     rss: Floats = per_series()  # over unit squared
     unit: Floats = per_series()
-    fitted: Floats = per_row()
+    fitted: Floats = per_row()  # on the spline's scale
     witnesses: Floats | None = per_series(None)  # see Choice; NaN where it is the true n
     coefficients: Floats | None = per_series(None, ndim=2)  # of a regression
 
@@ -47,6 +48,20 @@ class Posterior(Part, kind="posterior"):
     @cached_property
     def curves(self) -> Curves:
         """Of the spline, as if any terms and deviations were known."""
+        return self.free_curves if self.problem.constraints is None else self.constrained
+
+    @cached_property
+    def constrained(self) -> ConstrainedCurves:
+        problem, alone = self.problem, self.problem.is_spline_alone
+        spline = self if alone else self.spline_alone
+        steps = [None if own is None else problem.steps(own) for own in self.fits]
+        return ConstrainedCurves(
+            spline.problem, spline.log_lam, problem.spline_constraints, steps, self.free_curves, {}
+        )
+
+    @cached_property
+    def free_curves(self) -> Curves:
+        """The same, without any constraints."""
         if not self.problem.is_spline_alone:
             return self.spline_alone.curves
         return curve_prior(self.problem).curves(self.problem.smoother, self.log_lam)
@@ -77,7 +92,18 @@ class Posterior(Part, kind="posterior"):
     @cached_property
     def likeliest(self) -> Minimum:
         """Of REML's score, whatever chose this lam."""
-        return minimise(Objective(self.problem.smoother, REML()))
+        return minimise(Objective(self.problem.smoother, REML(), None, self.problem.noise.sigma))
+
+    @cached_property
+    def expected(self) -> Floats:
+        """The fit on the scale of y."""
+        family = self.problem.family
+        return self.fitted if family is None else family.mean(self.fitted)
+
+    @property
+    def residuals(self) -> Floats:
+        """On the spline's scale."""
+        return self.problem.working.y - self.fitted
 
     @property
     def n(self) -> Integers:
@@ -132,6 +158,9 @@ class Posterior(Part, kind="posterior"):
         if self._chose_a_curve:
             sigma = np.maximum(self.wary._sigma_of_residuals, least_sigma(self.problem))
             sigma = np.maximum(sigma, self.audible_sigma)
+        if (known := self.problem.noise.sigma) is not None:
+            usual = (known > 0) & (self.wary.log_lam == self.log_lam)
+            sigma = np.where(usual, self.where_sound(known), sigma)
         if self.problem.subjects is not None:  # Bands are multiples of it, even with no noise.
             units = self.problem.independent_knots.units
             sigma = np.maximum(sigma, np.finfo(float).eps * units["y"] * np.sqrt(units["weight"]))
@@ -145,7 +174,7 @@ class Posterior(Part, kind="posterior"):
             return np.zeros(rows.count)
         count, audible = rows.total(silent), rows.used & ~silent
         with np.errstate(all="ignore"):
-            residuals = np.where(audible, self.rows.y - self.fitted, 0) / rows.spread(self.unit)
+            residuals = np.where(audible, self.residuals, 0) / rows.spread(self.unit)
             variance = rows.total(rows.used_weights * residuals**2) / (self.n - count)
             return np.nan_to_num(np.sqrt(variance) * self.unit * (count > 0), posinf=0)
 
@@ -179,7 +208,7 @@ def solve_at(problem: Problem, selector: Selector, choice: Choice, smoother: Smo
     rows, fault, log_lam = problem.rows, smoother.knots.tallies["fault"], choice.log_lam
     if len(log_lam) < rows.count:
         log_lam = log_lam.repeat(rows.count)
-    if not problem.is_spline_alone:
+    if not problem.is_spline_alone or problem.family is not None:
         fault = problem.faults
     if choice.fault is not None:
         fault = np.where(fault, fault, choice.fault)
@@ -191,6 +220,8 @@ def solve_at(problem: Problem, selector: Selector, choice: Choice, smoother: Smo
     posterior = Posterior(
         problem, selector, log_lam, fault, *totals, fit.fitted, choice.witnesses, fit.coefficients
     )
+    if problem.constraints is not None:
+        return _constrained(posterior)
     if smoother.knots.left_out and isinstance(problem.prior, CurvePrior):
         absent = np.flatnonzero(np.isnan(fit.fitted))
         if len(absent):
@@ -201,4 +232,20 @@ def solve_at(problem: Problem, selector: Selector, choice: Choice, smoother: Smo
         fit.fitted += problem.subjects.deviation
     if np.count_nonzero(fault):
         fit.fitted[rows.spread(fault != 0)] = np.nan
+    return posterior
+
+
+def _constrained(free: Posterior) -> Posterior:
+    """With the fit and totals of its constrained curves."""
+    problem, rows, curves = free.problem, free.problem.weighted, free.constrained
+    fault = np.where((free.fault == 0) & curves.contradicted, CONTRADICTED, free.fault)
+    fitted = curves.pieces(rows.points) + free.offsets
+    with np.errstate(all="ignore"):
+        rss = free.rss + curves.added_misfit * problem.independent_knots.units["square"]
+    if problem.subjects is not None:
+        fitted += problem.subjects.deviation
+    fitted[rows.spread(fault != 0)] = np.nan
+    totals = {"df": free.df - curves.lost_df, "residual_df": free.residual_df + curves.lost_df}
+    posterior = replace(free, fault=fault, rss=rss, fitted=fitted, **totals)  # type: ignore[arg-type]
+    vars(posterior)["constrained"] = curves
     return posterior

@@ -6,20 +6,25 @@ from typing import Any, Self
 
 import numpy as np
 
+from batten._fitting.constraints import Constraints
+from batten._fitting.family import Family
+from batten._fitting.links import Link
 from batten._fitting.subjects import Subjects
 from batten._fitting.terms import Design, Flaw, Terms
 from batten._forking import cached_property
 from batten._inputs.knots import Knots
 from batten._inputs.rows import Rows
-from batten._parts import Part, per_row, take
+from batten._parts import Part, per_row, per_series, take
 from batten._smoothers.joint import Variances
+from batten._smoothers.joint_fit import JointFit
 from batten._smoothers.partial_spline import Model, PartialSpline
+from batten._smoothers.shapes import Steps
 from batten._smoothers.shared_design import SharedDesign
 from batten._smoothers.smoother import Smoother
 from batten._types import Flags, Floats, Integers
 
 # Faults beyond the kernel's and the selectors'.
-BAD_TERMS, BAD_SUBJECTS = 5, 6
+BAD_TERMS, BAD_SUBJECTS, IMPOSSIBLE, UNSETTLED, CONTRADICTED = range(5, 10)
 # The quietest stretch keeps at least this share of the mean variance.
 QUIETEST = 1e-6
 
@@ -74,6 +79,7 @@ class Noise(Part, kind="noise"):
     factor: Floats | None = per_row(None, fill=1.0)  # how the noise varies along x
     trust: Floats | None = per_row(None, fill=1.0)  # 0 for a row that is set aside
     correlation: Correlation | None = None
+    sigma: Floats | None = per_series(None)  # as a family has found it; 0 if it has not
 
     def is_valid(self, rows: Rows) -> bool:
         factor, trust = (1.0 if own is None else own for own in (self.factor, self.trust))
@@ -90,6 +96,8 @@ class Problem(Part, kind="problem"):
     noise: Noise = EVEN_NOISE
     terms: Terms | None = None
     subjects: Subjects | None = None
+    family: Family | None = None
+    constraints: Constraints | None = None
 
     @property
     def is_spline_alone(self) -> bool:
@@ -106,9 +114,21 @@ class Problem(Part, kind="problem"):
         return np.zeros(len(self.rows.y), bool) if trust is None else trust == 0
 
     @cached_property
+    def working(self) -> Rows:
+        """The rows on the spline's scale."""
+        return self.rows if self.family is None else self.family.working(self.rows)
+
+    @property
+    def impossible(self) -> Flags:
+        """The rows that take part, though the family cannot have given them."""
+        assert self.family is not None
+        impossible = self.family.impossible(self.rows)
+        return impossible & self.rows.used & ~self.set_aside if impossible.any() else impossible
+
+    @cached_property
     def trusted(self) -> Rows:
-        """The rows less their subjects' deviations, weighted but for how the noise varies."""
-        rows = self.rows
+        """Those less their subjects' deviations, weighted but for how the noise varies."""
+        rows = self.working
         if self.subjects is not None:
             rows = replace(rows, y=rows.y - self.subjects.deviation)
         return rows if self.noise.trust is None else rows.reweighted(self.noise.trust)
@@ -152,6 +172,8 @@ class Problem(Part, kind="problem"):
             faults[(faults == 0) & [not len(own) for own in self.subjects.breaks]] = BAD_SUBJECTS
         if self.terms is not None:
             faults[[isinstance(design, Flaw) for design in self.designs]] = BAD_TERMS
+        if self.family is not None and (impossible := self.impossible).any():
+            faults[self.rows.total(impossible) > 0] = IMPOSSIBLE
         return faults
 
     def _partial_spline(self, terms: Terms) -> PartialSpline:
@@ -175,14 +197,24 @@ class Problem(Part, kind="problem"):
 
         return PartialSpline(self.weighted, self.independent_knots, models, rest)
 
+    def steps(self, fit: JointFit) -> Steps:
+        """One series' jumps and kinks. They are its last free columns."""
+        assert self.terms is not None
+        jumps, kinks = self.terms.jumps, self.terms.kinks
+        first = len(fit.coefficients) - len(jumps) - len(kinks)
+        return Steps(jumps, kinks, fit.coefficients[first:])
+
     def less(self, offsets: Floats | float) -> "Problem":
-        """The spline's own problem, once the terms' offsets and any deviations are taken from y."""
-        y, noise = self.rows.y - offsets, self.noise
+        """The spline's own problem, once the terms' offsets and any deviations are taken from y.
+
+        Its noise is normal, and it has no constraints.
+        """
+        y, noise = self.working.y - offsets, self.noise
         if self.subjects is not None:
             y -= self.subjects.deviation
         if noise.correlation is not None and (noise.correlation.markov()[1] == 1).all():
             noise = replace(noise, correlation=None)
-        return Problem(replace(self.rows, y=y), self.prior, noise)
+        return Problem(replace(self.working, y=y), self.prior, noise)
 
     def with_noise(self, **changes: Any) -> Self:
         return replace(self, noise=replace(self.noise, **changes))
@@ -190,9 +222,26 @@ class Problem(Part, kind="problem"):
     def with_variances(self, correlation: Correlation | None, terms: Terms | None = None) -> Self:
         """Of the noise and the same terms. It keeps what has been worked out from the rest."""
         other = replace(self, noise=replace(self.noise, correlation=correlation), terms=terms)
-        kept = ["trusted", "weighted", "independent_knots"] + ["designs"] * (terms is not None)
+        kept = ["working", "trusted", "weighted", "independent_knots"] + ["designs"] * (
+            terms is not None
+        )
         vars(other).update({name: getattr(self, name) for name in kept})
         return other
+
+    def with_constraints(self, constraints: Constraints | None) -> Self:
+        """It keeps what has been worked out, none of which depends on them."""
+        other = replace(self, constraints=constraints)
+        vars(other).update(vars(self) | {"constraints": constraints})
+        return other
+
+    @property
+    def link(self) -> Link | None:
+        return None if self.family is None else self.family.link
+
+    @property
+    def spline_constraints(self) -> Constraints:
+        assert self.constraints is not None
+        return self.constraints.through(self.link)
 
     def take(self, series: Integers | slice) -> Self:
         return take(self, self.rows, series)

@@ -27,6 +27,8 @@ class Rounding(NamedTuple):
 
 def least_sigma(problem: Problem) -> Floats:
     """At which a row of the mean weight, in the quietest stretch, has the noise of rounding."""
+    if problem.noise.sigma is not None:  # Working rows are not readings.
+        return problem.noise.sigma
     rows, factor = problem.trusted, problem.noise.factor
     least = find_rounding(rows).noise
     if not least.any():
@@ -39,7 +41,10 @@ def least_sigma(problem: Problem) -> Floats:
 
 def least_table_variance(problem: Problem) -> Floats:
     """In the knots' units. Errors are shared along a run, so to a slow curve they are greater."""
-    rounding, knots = find_rounding(problem.trusted), problem.independent_knots
+    knots = problem.independent_knots
+    if problem.noise.sigma is not None:
+        return np.asarray((problem.noise.sigma / knots.units["y"]) ** 2 / knots.units["weight"])
+    rounding = find_rounding(problem.trusted)
     variance = (rounding.noise / knots.units["y"]) ** 2 * rounding.run
     return np.asarray(variance * knots.tallies["total_weight"] / knots.tallies["n"])
 

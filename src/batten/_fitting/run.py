@@ -37,7 +37,7 @@ class Request:
 
 
 def default_criterion(problem: Problem) -> Criterion:
-    if problem.noise.correlation is not None or (problem.terms and problem.terms.seasons):
+    if problem.noise.correlation or problem.family or (problem.terms and problem.terms.seasons):
         return NAMED["reml"]
     # In a regression df is often a large part of n, where the robust surcharge does harm.
     return NAMED["auto"] if isinstance(problem.prior, CurvePrior) else Auto(gamma=1.0)
@@ -95,7 +95,7 @@ def fit_block(request: Request, design: SharedDesign | None = None) -> Posterior
     if request.revisions:
         settled = settle(problem, _while_learning(request, usual), request.revisions)
         if settled.selector is selector and segments is None:
-            return settled
+            return finished(settled, request.revisions)
         problem = settled.problem
     if segments is not None:
 
@@ -103,7 +103,14 @@ def fit_block(request: Request, design: SharedDesign | None = None) -> Posterior
             return settled if settled and settled.selector is usual else solve(problem, usual)
 
         problem = replace(problem, prior=segments.prior(problem, selector, pilot))
-    return solve(problem, selector)
+    essential = [own for own in request.revisions if own.essential]
+    return finished(settle(problem, selector, essential, afresh=False), essential)
+
+
+def finished(posterior: Posterior, revisions: Sequence[Revision]) -> Posterior:
+    for revision in reversed(revisions):
+        posterior = revision.finish(posterior)
+    return posterior
 
 
 def _while_learning(request: Request, usual: ByCriterion) -> Selector:

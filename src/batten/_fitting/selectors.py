@@ -92,8 +92,11 @@ class ByCriterion(Selector, kind="criterion"):
     shared: bool = False
     is_default: bool = False
 
-    def objective(self, smoother: Smoother, witnesses: Floats | None = None) -> Objective:
-        return (Pooled if self.shared else Objective)(smoother, self.criterion, witnesses)
+    def objective(
+        self, problem: Problem, smoother: Smoother, witnesses: Floats | None = None
+    ) -> Objective:
+        kind = Pooled if self.shared else Objective
+        return kind(smoother, self.criterion, witnesses, problem.noise.sigma)
 
     def choose(self, problem: Problem, smoother: Smoother) -> Choice:
         if isinstance(self.criterion, BaggedCV):
@@ -101,7 +104,7 @@ class ByCriterion(Selector, kind="criterion"):
         own_level, terms = self.is_default and not self.shared, problem.terms
         if own_level and terms is not None and terms.likeliest is not None:
             return Choice(terms.likeliest)
-        objective = self.objective(smoother)
+        objective = self.objective(problem, smoother)
 
         def pilot(counts: Floats) -> Floats:
             objective.counts = counts

@@ -27,6 +27,13 @@ class Revision:
     patient: ClassVar[bool] = False
     # Whether it has a `start`.
     guesses: ClassVar[bool] = False
+    # Whether it is part of what a fit means, rather than something learnt. It then sees the whole
+    # model, and runs again at the final smoothness.
+    essential: ClassVar[bool] = False
+
+    def begin(self, problem: Problem, solved: "Solver") -> Problem:
+        """A first guess for the whole model, which may take some fits."""
+        return problem
 
     def start(self, problem: Problem) -> Problem:
         """A first guess, from the rows alone."""
@@ -40,14 +47,24 @@ class Revision:
         """A better problem, and for which series it is different enough to be solved."""
         return posterior.problem, np.zeros(posterior.rows.count, bool)
 
+    def finish(self, posterior: Posterior) -> Posterior:
+        """The last word, once all have settled. Later revisions have theirs first."""
+        return posterior
 
-def settle(problem: Problem, selector: Selector, revisions: Sequence[Revision]) -> Posterior:
+
+Solver = Callable[[Problem], Posterior]
+
+
+def settle(
+    problem: Problem, selector: Selector, revisions: Sequence[Revision], afresh: bool = True
+) -> Posterior:
     def solved(problem: Problem, selector: Selector) -> Posterior:
         for revision in revisions:
             problem = revision.prepare(problem, selector)
         return solve(problem, selector)
 
-    for revision in revisions:
+    for revision in revisions if afresh else ():
+        problem = revision.begin(problem, lambda own: solved(own, selector))
         if revision.guesses:
             alone = (
                 problem
@@ -87,8 +104,11 @@ def _revised(
     """With the series that were asked about revised, and which of them have changed."""
     series, rows, selector = np.flatnonzero(asked), posterior.rows, posterior.selector
     own = posterior if asked.all() else posterior.take(series)
-    problem, changed = revision.revise(own if own.problem.is_spline_alone else own.spline_alone)
-    problem = _with_revision(own.problem, problem)
+    if own.problem.is_spline_alone or revision.essential:
+        problem, changed = revision.revise(own)
+    else:
+        problem, changed = revision.revise(own.spline_alone)
+        problem = _with_revision(own.problem, problem)
     moved = np.zeros(rows.count, bool)
     moved[series[changed]] = True
     if moved.all():

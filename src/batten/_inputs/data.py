@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from batten._inputs.layout import SINGLE, Layout, Wide
 from batten._inputs.numbers import (
     as_numbers,
     library_of,
+    refuse,
     refuse_bad_weights,
     refuse_infinity,
     whole_number,
@@ -76,19 +78,8 @@ def read_beside(
     covariates: Any, subject: Any, data: Any, y: Any, rows: Rows, frame: Frame
 ) -> tuple[Floats | None, Floats | None, Frame]:
     """The columns of the covariates and the number of the subject, for each of the rows."""
-    layout, data = frame.layout, data.collect() if hasattr(data, "collect") else data
-    shape = (len(rows.y),) if layout.is_long else np.shape(layout.per_row(rows.y))
-
-    def flatten(name: str, values: Floats) -> Floats:
-        if values.shape == shape:
-            return layout.flatten_rows(values)
-        if layout.is_long or values.shape != rows.x.shape:
-            raise InputError(
-                f"{name} must have a value for each of the {shape[layout.axis]:,} rows, but its "
-                f"shape is {values.shape}."
-            )
-        return np.tile(values, rows.count)
-
+    data = data.collect() if hasattr(data, "collect") else data
+    shape, flatten = _shape_of(rows, frame.layout), partial(_along_rows, rows, frame.layout)
     if covariates is not None:
         names = [covariates] if isinstance(covariates, str) else covariates
         named = data is not None and isinstance(names, list | tuple) and len(names) != shape[0]
@@ -111,6 +102,36 @@ def read_beside(
         codes = number_labels("subject", subject)[1]
         subject = flatten("subject", np.where(codes < 0, np.nan, codes))
     return covariates, subject, frame
+
+
+def read_sizes(name: str, sizes: Any, data: Any, y: Any, rows: Rows, frame: Frame) -> Floats:
+    """The exposure or trials of each row. One number serves them all."""
+    if data is not None:
+        sizes = _from_table(data.collect() if hasattr(data, "collect") else data, name, sizes)
+    refuse_misaligned(y=y, **{name: sizes})
+    values = as_numbers(name, sizes)
+    fix = "Use 0 or NaN to leave a row out."
+    refuse(name, values, (values < 0) | np.isinf(values), "must be finite and not negative", fix)
+    if not values.ndim:
+        return np.full(len(rows.y), values)
+    return _along_rows(rows, frame.layout, name, values).copy()
+
+
+def _shape_of(rows: Rows, layout: Layout) -> tuple[int, ...]:
+    return (len(rows.y),) if layout.is_long else np.shape(layout.per_row(rows.y))
+
+
+def _along_rows(rows: Rows, layout: Layout, name: str, values: Floats) -> Floats:
+    """Values that are laid out like y or like x, in the order of the rows."""
+    shape = _shape_of(rows, layout)
+    if values.shape == shape:
+        return layout.flatten_rows(values)
+    if layout.is_long or values.shape != rows.x.shape:
+        raise InputError(
+            f"{name} must have a value for each of the {shape[layout.axis]:,} rows, but its "
+            f"shape is {values.shape}."
+        )
+    return np.tile(values, rows.count)
 
 
 def folded(rows: Rows, period: float) -> Rows:

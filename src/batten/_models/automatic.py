@@ -1,31 +1,42 @@
 """`smooth`."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from batten import _threads
-from batten._choice.all_series import choose_all
+from batten._choice.all_series import choose_all, refit
 from batten._choice.contest import Contest, Model
 from batten._choice.tolls import tolls
 from batten._fitting import faults
-from batten._fitting.patchwork import Solved
+from batten._fitting.patchwork import Solved, patched
+from batten._fitting.selectors import ByCriterion, Selector
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import whole_number
 from batten._models.curves import read_request
 from batten._models.derivatives import order_for
+from batten._models.quantiles import fit_each, is_several, read_levels
 from batten._models.settings import Settings, read_selector, takes
 from batten._options import AUTOMATIC, MAX_ORDER, SmoothOptions
 from batten._results.fit import Fit
 from batten._revisions.asked import configured
+from batten._revisions.codes import missing_codes
+from batten._revisions.constraints import NAMES, least_order, read_constraints
+from batten._types import Integers
+
+# Models are chosen without these, and then fitted with them.
+_IMPOSED = (*NAMES, "quantile")
 
 
 @takes(SmoothOptions)
 def smooth(x: Any, y: Any, **options: Unpack[SmoothOptions]) -> Fit:
     """Fit the right smooth curve: look at the data, and pick a model for each series by evidence.
 
-    It chooses each of `order`, `adaptive`, `noise`, `varying_noise`, `outliers` and `season` that
-    is left as "auto". `print(fit)` says what it found, and `fit.model` holds the choices.
+    It chooses each of `family`, `order`, `adaptive`, `noise`, `varying_noise`, `outliers` and
+    `season` that is left as "auto". `print(fit)` says what it found, and `fit.model` holds them.
 
     Args:
         x: Numbers, dates or durations, in any order, with ties if need be.
@@ -44,17 +55,56 @@ def choose(x: Any, y: Any, given: Mapping[str, Any]) -> tuple[Solved, Frame, int
     start = {**given, **{name: plain[name] for name in left}}
     if "noise" in left and given.get("phi") is not None:
         start["noise"] = "ar1"
+    if "family" in left and given.get("trials") is not None:
+        start["family"] = "binomial"
     problem, settings, frame = read_request(SmoothOptions, x, y, start)
     settings["noise"] = settings["noise"] or "independent"
+    if "order" in left:
+        least = least_order(read_constraints(settings, frame.axis))
+        settings["order"] = max(settings["order"], least)
     free = [name for name in left if not _is_implied(name, settings)]
+    if "family" in free and settings["exposure"] is not None:
+        settings["family"] = "poisson"
     by_derivative = ["derivative"] * ("order" in left and settings["order"] > 2)
     frame = replace(frame, automatic=(*free, *by_derivative))
-    selector = read_selector(settings, configured(problem, settings, frame)[0], frame.layout)
+    levels = read_levels(settings["quantile"]) if is_several(settings["quantile"]) else None
+    whole = Contest(
+        problem, settings | {"quantile": levels[0]} if levels else settings, frame, tolls
+    )
+    selector = read_selector(settings, configured(problem, whole.settings, frame)[0], frame.layout)
     options: Any = {name: settings[name] for name in AUTOMATIC}
     first = Model(**options)._replace(season=tuple(settings["season"] or ()))
     with _threads.limited(settings["workers"]):
-        solved = choose_all(Contest(problem, settings, frame, tolls), first, free, selector)
+        patches = choose_all(whole.having(dict.fromkeys(_IMPOSED)), first, free)
+        models = {model: own.series for model, own in patches.items()}
+        if settings["quantile"] is not None:
+            models = _for_quantiles(models, whole)
+        if levels:
+            solved, frame = fit_each(
+                lambda level: refit(whole.having({"quantile": level}), models, selector),
+                levels,
+                frame,
+            )
+        elif any(settings[name] is not None for name in _IMPOSED) or not _is_usual(selector):
+            solved = refit(whole, models, selector)
+        else:
+            solved = patched(problem.rows, list(patches.values()))
     return solved, frame, settings["workers"]
+
+
+def _is_usual(selector: Selector) -> bool:
+    return isinstance(selector, ByCriterion) and selector.is_default and not selector.pools
+
+
+def _for_quantiles(models: dict[Model, Integers], whole: Contest) -> dict[Model, Integers]:
+    """A quantile allows for uneven noise itself, and a far reading is part of what it describes."""
+    rows, series = whole.problem.rows, defaultdict(list)
+    coded = rows.total(missing_codes(rows)) > 0
+    for model, own in models.items():
+        for s in own.tolist():
+            outliers = whole.settings["outliers"] or (model.outliers and bool(coded[s]))
+            series[model._replace(varying_noise=False, outliers=outliers)].append(s)
+    return {model: np.sort(own) for model, own in series.items()}
 
 
 def _is_auto(value: Any) -> bool:
@@ -65,10 +115,25 @@ def _is_implied(name: str, settings: Settings) -> bool:
     """Whether the other options leave no choice of this one."""
     # A lam or a df would mean something else at another order, or with a profile.
     smoothness = settings["lam"] is not None or settings["df"] is not None
+    shaped = any(settings[name] is not None for name in NAMES)
+    has_family = settings["family"] not in (None, "gaussian") or settings["link"] not in (
+        None,
+        "identity",
+    )
     implied = {
+        # A link would change what the other options mean.
+        "family": has_family
+        or shaped
+        or settings["varying_noise"]
+        or any(
+            settings[name] is not None
+            for name in ("lam", "link", "quantile", "subject", "covariates", "jumps", "kinks")
+        ),
+        "varying_noise": has_family,
         "order": smoothness or settings["order"] > 2,
         "adaptive": smoothness or settings["cutoff_period"] is not None,
         "noise": settings["phi"] is not None,
-        "season": settings["period"] is not None,
+        # Constraints are on the trend, and a season would take the curve outside them.
+        "season": settings["period"] is not None or shaped,
     }
     return bool(implied.get(name))

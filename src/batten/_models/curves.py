@@ -5,16 +5,18 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from batten._errors import InputError
+from batten._errors import InputError, option
 from batten._fitting import faults
 from batten._fitting.curve_priors import SplinePrior
+from batten._fitting.patchwork import Solved
 from batten._fitting.problem import Problem
 from batten._fitting.run import Request, fit_all
 from batten._fitting.segments import Segments
 from batten._inputs.axis import Axis
-from batten._inputs.data import folded, read_beside, read_data
+from batten._inputs.data import folded, read_beside, read_data, read_sizes
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import one_of, refuse
+from batten._models.quantiles import fit_each, is_several, read_levels
 from batten._models.settings import Settings, measure_lengths, read_selector, read_settings, takes
 from batten._options import MAX_SEGMENTS, PSplineOptions, SplineOptions
 from batten._results.fit import Fit
@@ -31,7 +33,7 @@ def spline(x: Any, y: Any, **options: Unpack[SplineOptions]) -> Fit:
         x: Numbers, dates or durations, in any order, with ties if need be.
         y: A value for each x, or many series of them. Missing values are left out.
     """
-    return _fit(*prepare(SplineOptions, x, y, options))
+    return _fit(*solve_named(SplineOptions, x, y, options))
 
 
 @takes(PSplineOptions)
@@ -42,22 +44,44 @@ def pspline(x: Any, y: Any, **options: Unpack[PSplineOptions]) -> Fit:
         x: As for `spline`.
         y: As for `spline`.
     """
-    return _fit(*prepare(PSplineOptions, x, y, options))
+    return _fit(*solve_named(PSplineOptions, x, y, options))
 
 
-def _fit(request: Request, frame: Frame) -> Fit:
-    posterior = fit_all(request)
-    faults.report(posterior, frame)
-    return Fit(posterior, frame, request.workers)
+def _fit(solved: Solved, frame: Frame, workers: int | None) -> Fit:
+    faults.report(solved, frame)
+    return Fit(solved, frame, workers)
+
+
+def solve_named(
+    options: type, x: Any, y: Any, given: Mapping[str, Any]
+) -> tuple[Solved, Frame, int | None]:
+    """Just the model that is named. Also the limit on threads."""
+    if not is_several(given.get("quantile")):
+        request, frame = prepare(options, x, y, given)
+        return fit_all(request), frame, request.workers
+    problem, settings, frame = read_request(options, x, y, given)
+    if options is PSplineOptions:
+        raise InputError(
+            f"Only smoothing splines can be kept from crossing. Fit those, or one {option('quantile')} at a time."
+        )
+
+    def fit(level: float) -> Solved:
+        return fit_all(_request(problem, settings | {"quantile": level}, frame))
+
+    return *fit_each(fit, read_levels(settings["quantile"]), frame), settings["workers"]
 
 
 def prepare(options: type, x: Any, y: Any, given: Mapping[str, Any]) -> tuple[Request, Frame]:
     """`options` is the class that declares the model's options, and `given` the caller's."""
     problem, settings, frame = read_request(options, x, y, given)
-    problem, revisions = configured(problem, settings, frame) if given else (problem, [])
+    return _request(problem, settings, frame, plain=not given), frame
+
+
+def _request(problem: Problem, settings: Settings, frame: Frame, plain: bool = False) -> Request:
+    problem, revisions = (problem, []) if plain else configured(problem, settings, frame)
     selector = read_selector(settings, problem, frame.layout)
-    segments = _segments(settings, frame.axis) if options is PSplineOptions else None
-    return Request(problem, selector, revisions, segments, settings["workers"]), frame
+    segments = _segments(settings, frame.axis) if "segments" in settings else None
+    return Request(problem, selector, revisions, segments, settings["workers"])
 
 
 def read_request(
@@ -77,6 +101,9 @@ def read_request(
     if settings["covariates"] is not None or settings["subject"] is not None:
         beside = settings["covariates"], settings["subject"], settings["data"]
         settings["covariates"], settings["subject"], frame = read_beside(*beside, y, rows, frame)
+    for name in "exposure", "trials":
+        if settings[name] is not None:
+            settings[name] = read_sizes(name, settings[name], settings["data"], y, rows, frame)
     measure_lengths(options, settings, given, frame.axis)
     period = settings["period"] or 0.0
     prior = SplinePrior(settings["order"], period)

@@ -62,7 +62,7 @@ def read_settings(options: type, given: Mapping[str, Any]) -> Settings:
         if name not in known:
             hint = _HINTS.get(name, f"The options are {', '.join(known)}.")
             raise TypeError(f"There is no option {name!r}. {hint}")
-        unset = value is known[name].default or (value is None and name == "noise")
+        unset = value is known[name].default or (value is None and name in {"noise", "family"})
         settings[name] = value if unset else _checked(name, value, known[name])
     return settings
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from batten._errors import option
 from batten._inputs.points import Points
-from batten._results.random_curve import RandomCurve
+from batten._results.random_curve import RandomCurve, student_multiple
 from batten._types import Floats
 
 # In standard errors: wider than any band.
@@ -33,9 +33,7 @@ def draws(curve: RandomCurve, points: Points, derivative: int, count: int, seed:
 
 def pointwise_multiple(level: float, curve: RandomCurve) -> Floats:
     """Student's t, since sigma is estimated."""
-    from scipy.special import stdtrit
-
-    return np.asarray(stdtrit(curve.freedom, (1 + level) / 2))
+    return student_multiple(level, curve.freedom)
 
 
 def simultaneous_multiple(level: float, curve: RandomCurve, derivative: int) -> Floats:

@@ -90,21 +90,11 @@ class Curve(Framed, ABC):
         derivative = self._uncertain(derivative)
         return self._answer(x, lambda points: self._random.standard_errors(points, derivative))
 
+    @within_workers
     def interval(
         self, x: Any = None, derivative: int = 0, level: float = 0.95, simultaneous: bool = False
     ) -> tuple[Any, Any]:
         """(lower, upper) for the curve at each x, or for the whole of it if `simultaneous`."""
-        return self._band(x, derivative, level, simultaneous)
-
-    @within_workers
-    def _band(
-        self,
-        x: Any,
-        derivative: int,
-        level: float,
-        simultaneous: bool,
-        noise: Callable[[Points], Floats] | None = None,
-    ) -> tuple[Any, Any]:
         derivative, level = self._uncertain(derivative), number_in("level", level, "()", 0, 1)
         points, lay_out = read_points(self._posterior.rows, self._frame, x)
         curve = self._random.less_biased(derivative) if simultaneous else self._random
@@ -112,11 +102,8 @@ class Curve(Framed, ABC):
             multiple = bands.simultaneous_multiple(level, curve, derivative)
         else:
             multiple = bands.pointwise_multiple(level, curve)
-        centre, errors = curve.pieces(points, derivative), curve.standard_errors(points, derivative)
-        if noise is not None:
-            errors = np.hypot(errors, noise(points))
-        errors *= points.spread(multiple)
-        return lay_out(centre - errors), lay_out(centre + errors)
+        lower, upper = curve.band(points, derivative, multiple)
+        return lay_out(lower), lay_out(upper)
 
     @within_workers
     def sample(

@@ -73,6 +73,11 @@ class Difference:
             self.second.standard_errors(shifted, derivative),
         )
 
+    def band(self, points: Points, derivative: int, multiple: Floats) -> tuple[Floats, Floats]:
+        centre = self.pieces(points, derivative)
+        margin = self.standard_errors(points, derivative) * points.spread(multiple)
+        return centre - margin, centre + margin
+
     def draw(
         self, s: int, x: Floats, derivative: int, count: int, rng: np.random.Generator
     ) -> Floats:

@@ -29,7 +29,14 @@ _MOST_SERIES = 20
 def is_plain(posterior: Posterior) -> bool:
     """Whether the fit has none of the options that `smooth` would choose among."""
     problem, noise = posterior.problem, posterior.problem.noise
-    options = noise.factor, noise.trust, noise.correlation, problem.terms, problem.subjects
+    options = (
+        noise.factor,
+        noise.trust,
+        noise.correlation,
+        problem.terms,
+        problem.subjects,
+        problem.family,
+    )
     chosen = isinstance(posterior.selector, ByCriterion)
     return chosen and all(own is None for own in options) and not curve_prior(problem).is_adaptive
 
@@ -92,7 +99,12 @@ def differing_runs(rows: Rows) -> Iterator[tuple[int, int, int]]:
 def smoother_reading(posterior: Posterior) -> float:
     """The cutoff period that rows further apart call for, if it is far longer; or else 0."""
     n = int(posterior.n[0])
-    if not posterior.problem.is_spline_alone or posterior.df[0] < _ROUGH * n / 2 or n < 2 * _FEWEST:
+    if (
+        posterior.problem.family
+        or not posterior.problem.is_spline_alone
+        or posterior.df[0] < _ROUGH * n / 2
+        or n < 2 * _FEWEST
+    ):
         return 0.0
     (used,), rows = posterior.problem.trusted.in_order(), posterior.problem.trusted
     prior, cutoffs = SplinePrior(2, curve_prior(posterior.problem).period), []

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from batten._errors import option
+from batten._fitting.counts import Counts
 from batten._fitting.curve_priors import curve_prior
-from batten._fitting.patchwork import Solved, per_series
+from batten._fitting.patchwork import Solved, per_series, posteriors
 from batten._fitting.posterior import Posterior
 from batten._inputs.frame import Frame
+from batten._results.recipe import family_options
 from batten._types import Flags
 
 # The rows that are set aside are named, up to this many.
 _NAMED = 8
 _OFF = {
+    "family": "gaussian",
     "order": 2,
     "adaptive": False,
     "noise": "independent",
@@ -22,6 +25,7 @@ _OFF = {
     "season": "none",
 }
 _OF_MANY = {
+    "family": "are fitted as counts",
     "order": "are smooth enough for a higher order",
     "adaptive": "have local detail, so their smoothness varies along x",
     "noise": "are fitted with correlated noise",
@@ -43,13 +47,34 @@ def findings(solved: Solved, frame: Frame) -> Iterator[str]:
             yield f"{_of_one(solved, frame, name)} {fix}"
 
 
+def model_facts(solved: Solved, frame: Frame) -> Iterator[str]:
+    """The family, quantiles and constraints that the caller gave."""
+    each = [own.problem for own in posteriors(solved)]
+    options = [family_options(own) for own in each]
+    if "family" not in (frame.automatic or ()):
+        yield from sorted({f"{own['family']} family" for own in options if "family" in own})
+    if "link" in options[0]:
+        yield "log link"
+    if "quantile" in options[0]:
+        levels = sorted({own["quantile"] for own in options})
+        yield f"quantile{'s' * (len(levels) > 1)} {', '.join(f'{own:g}' for own in levels)}"
+    if (constraints := each[0].constraints) is not None:
+        lower, upper = constraints.bounds
+        words = constraints.shapes + [f"at least {lower:g}"] * int(lower > -np.inf)
+        words += [f"at most {upper:g}"] * int(upper < np.inf) + ["pinned"] * bool(
+            len(constraints.pins)
+        )
+        yield from [", ".join(words)] * bool(words)
+
+
 def _has(posterior: Posterior, name: str) -> Flags:
     problem, prior = posterior.problem, curve_prior(posterior.problem)
     has = {
+        "family": isinstance(problem.family, Counts),
         "order": prior.order == 3,
         "adaptive": prior.is_adaptive,
         "noise": problem.noise.correlation is not None,
-        "varying_noise": problem.noise.factor is not None,
+        "varying_noise": problem.noise.factor is not None and problem.family is None,
         "outliers": problem.noise.trust is not None,
         "season": bool(problem.terms and problem.terms.seasons),
     }
@@ -58,6 +83,10 @@ def _has(posterior: Posterior, name: str) -> Flags:
 
 def _of_one(posterior: Posterior, frame: Frame, name: str) -> str:
     problem, noise = posterior.problem, posterior.problem.noise
+    if name == "family" and problem.family is not None:
+        if problem.family.kind == "binomial":
+            return "Each y is 0 or 1, so the curve is fitted as a chance, in the binomial family."
+        return f"The y are fitted as counts, in the {problem.family.kind} family."
     if name == "order":
         return "The curve is smooth enough for order 3."
     if name == "adaptive":

@@ -1,25 +1,29 @@
 """A fitted curve, or many, with the data and the noise that go with it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from batten._errors import InputError, option
+from batten._fitting.counts import NegativeBinomial
 from batten._fitting.curve_priors import curve_prior, cutoff_period
 from batten._fitting.patchwork import per_point, per_row, per_series, posteriors
 from batten._fitting.posterior import Posterior
+from batten._fitting.quantile import Quantile
 from batten._forking import cached_property
-from batten._inputs.numbers import as_numbers, refuse, whole_number
+from batten._inputs.numbers import as_numbers, number_in, refuse, whole_number
 from batten._inputs.points import Points
 from batten._results import residuals
 from batten._results.curve import Curve
-from batten._results.findings import findings
+from batten._results.findings import findings, model_facts
 from batten._results.framed import within_workers
-from batten._results.recipe import recipe
+from batten._results.points import read_points
+from batten._results.recipe import family_options, recipe
 from batten._results.result import Result
-from batten._results.with_terms import WithTerms
+from batten._results.with_terms import OnLink, WithTerms
 from batten._types import Flags, Floats
 
 
@@ -80,9 +84,6 @@ class Fit(WithTerms, Result):
         each = posteriors(self._posterior)
         return per_point(self._posterior, points, lambda p, own: ask(each[p], own))
 
-    def _noise_levels(self, points: Points) -> Floats:
-        return self._at_points(residuals.noise_levels, points)
-
     @property
     def model(self) -> dict[Any, Any]:
         """The options with which `spline(x, y, **model)` gives this fit again.
@@ -103,6 +104,39 @@ class Fit(WithTerms, Result):
 
     def _sentences(self) -> list[str]:
         return self.findings + self.remarks
+
+    @cached_property
+    def link(self) -> "OnLink":
+        """The curve on its spline's own scale. For a log link, its slope is the growth rate."""
+        names = {own.problem.link.name for own in posteriors(self._posterior) if own.problem.link}
+        x_name, y_name = self.names
+        frame = replace(self._frame, names=(x_name, " ".join([*sorted(names), y_name])))
+        return OnLink(self._posterior, frame, self._workers)
+
+    @property
+    def family(self) -> Any:
+        """Its name; or that of each series, if `smooth` has chosen several."""
+
+        def of(own: Posterior) -> Any:
+            return np.full(
+                own.rows.count, family_options(own.problem).get("family", "gaussian"), object
+            )
+
+        names = per_series(self._posterior, of)
+        return names[0] if len(set(names)) == 1 else self._frame.layout.per_series(names)
+
+    @property
+    def theta(self) -> Any:
+        """Of the negative binomial, whose variance is mean + mean^2 / theta. NaN for any other."""
+        return self._per_series(self._thetas())
+
+    def _thetas(self) -> Floats:
+        def of(own: Posterior) -> Floats:
+            family = own.problem.family
+            known = isinstance(family, NegativeBinomial)
+            return family.theta(own.rows) if known else np.full(own.rows.count, np.nan)  # type: ignore[union-attr]
+
+        return per_series(self._posterior, of)
 
     @property
     def nugget(self) -> Any:
@@ -136,7 +170,7 @@ class Fit(WithTerms, Result):
 
     def noise(self, x: Any = None) -> Any:
         """The standard deviation of a new observation's noise at weight 1."""
-        return self._answer(x, self._noise_levels)
+        return self._answer(x, self._random.noise_levels)
 
     @property
     def standardised_residuals(self) -> Any:
@@ -166,19 +200,25 @@ class Fit(WithTerms, Result):
         """
         curve = self._given(x, covariates)
         if not prediction:
-            return curve._band(x, derivative, level, simultaneous)
+            return Curve.interval(curve, x, derivative, level, simultaneous)
         if derivative or simultaneous:
             raise InputError(
                 "A prediction interval is for one new y. Drop derivative= and simultaneous=, or "
                 "prediction=."
             )
+        if isinstance(self._first.problem.family, Quantile):
+            raise InputError(
+                "A quantile says nothing more about a new y. For an interval, fit two, as in "
+                f"{option('quantile')} of 0.025 and 0.975."
+            )
+        return self._prediction(curve, x, number_in("level", level, "()", 0, 1), weights)
 
-        def noise(points: Points) -> Floats:
-            new_weights = np.resize(self._new_weights(weights, x), points.size)
-            own = self._noise_levels(points) / np.sqrt(new_weights)
-            return np.asarray(np.hypot(own, self._random.spread_of_subjects(points)))
-
-        return curve._band(x, derivative, level, False, noise)
+    @within_workers
+    def _prediction(self, curve: Any, x: Any, level: float, weights: Any) -> tuple[Any, Any]:
+        points, lay_out = read_points(self._posterior.rows, self._frame, x)
+        new_weights = np.resize(self._new_weights(weights, x), points.size)
+        lower, upper = curve._random.prediction(points, level, new_weights)
+        return lay_out(lower), lay_out(upper)
 
     def _new_weights(self, weights: Any, x: Any) -> Floats:
         numbers, fix = as_numbers("weights", weights), "Pass 1 / variance for each new row."
@@ -211,11 +251,7 @@ class Fit(WithTerms, Result):
         return plots.diagnostics(self)
 
     def _dots(self) -> tuple[Any, Any]:
-        y, covariates = self._posterior.rows.y, self._terms.covariates
-        if covariates is not None:  # As they would be at the covariates of the curve.
-            effects = np.nan_to_num(self._effects[0][:, : covariates.shape[1]])
-            y = y - (covariates * effects.repeat(np.diff(self._posterior.rows.starts), 0)).sum(1)
-        return self._per_row(y), self.outliers
+        return self._per_row(self._readings(on_link=False)), self.outliers
 
     def _extra_columns(self, x: Any, chosen_too: bool = False) -> dict[str, Any]:
         """What the given options add to a table of the curve at x, or else at the rows."""
@@ -229,7 +265,11 @@ class Fit(WithTerms, Result):
             columns["fitted"] = self.fitted
         if curve_prior(problem).is_adaptive and "adaptive" not in chosen:
             columns["local_period"] = self.local_period(x)
-        if problem.noise.factor is not None and "varying_noise" not in chosen:
+        if (
+            problem.noise.factor is not None
+            and "varying_noise" not in chosen
+            and not problem.family
+        ):
             columns["noise"] = self.noise(x)
         if problem.noise.trust is not None and "outliers" not in chosen and x is None:
             columns["outlier"] = self.outliers
@@ -238,17 +278,30 @@ class Fit(WithTerms, Result):
     @property
     def _has_row_effects(self) -> bool:
         """Whether `fitted` holds more than the curve at each row's x."""
-        return bool(self.columns) or self._first.problem.subjects is not None
+        problem = self._first.problem
+        sized = getattr(problem.family, "size", None) is not None
+        return bool(self.columns) or problem.subjects is not None or sized
 
     def _maps(self) -> dict[str, Any]:
         """What the options add to a table with a row for each series."""
         figures = {} if "noise" in (self._frame.automatic or ()) else self._noise_facts()
+        if "family" not in (self._frame.automatic or ()):
+            figures |= self._family_facts()
         for name, (value, error) in self._named_effects().items():
             figures |= {name: value, f"{name}_se": error}
         return {name: self._per_series(own) for name, own in figures.items()}
 
     def _figures(self) -> dict[str, Floats]:
-        return super()._figures() | {"cutoff period": self._cutoff_periods()} | self._noise_facts()
+        figures = super()._figures() | {"cutoff period": self._cutoff_periods()}
+        return figures | self._noise_facts() | self._family_facts()
+
+    def _family_facts(self) -> dict[str, Floats]:
+        families = (own.problem.family for own in posteriors(self._posterior))
+        return (
+            {"theta": self._thetas()}
+            if any(isinstance(own, NegativeBinomial) for own in families)
+            else {}
+        )
 
     def _facts(self) -> list[str]:
         facts, problem, axis = super()._facts(), self._first.problem, self._frame.axis
@@ -259,4 +312,4 @@ class Fit(WithTerms, Result):
         if problem.noise.trust is not None and "outliers" not in (self._frame.automatic or ()):
             aside = np.count_nonzero(self._set_aside())
             facts.append(f"{aside:,} rows set aside as outliers")
-        return facts + self._term_facts()
+        return facts + list(model_facts(self._posterior, self._frame)) + self._term_facts()

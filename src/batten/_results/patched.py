@@ -1,7 +1,7 @@
 """The curves of series that have different models, as one curve."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from batten._fitting.patchwork import Patchwork, Solved, join_series, per_point
 from batten._fitting.term_curves import WHOLE, Parts
 from batten._forking import cached_property
 from batten._inputs.points import Points
+from batten._results.linked_curve import fitted_curve
 from batten._results.random_curve import FittedCurve
 from batten._smoothers.shapes import Shape, Shapes
 from batten._types import Flags, Floats, Integers
@@ -17,14 +18,15 @@ from batten._types import Flags, Floats, Integers
 
 def curve_of(solved: Solved, parts: Parts = WHOLE) -> "FittedCurve | PatchedCurve":
     if not isinstance(solved, Patchwork):
-        return FittedCurve(solved, parts)
-    return PatchedCurve(solved, [FittedCurve(own) for _, own in solved.patches]).of(parts)
+        return fitted_curve(solved, parts)
+    return PatchedCurve(solved, [fitted_curve(own) for _, own in solved.patches]).of(parts)
 
 
 @dataclass(frozen=True, eq=False)
 class PatchedCurve:
     solved: Patchwork
     curves: Sequence[FittedCurve]  # of the patches
+    on_links: bool = False  # whether they are on their splines' own scales
 
     def _each(self, ask: Callable[[FittedCurve], Any]) -> Any:
         return join_series(self.solved, [ask(own) for own in self.curves])
@@ -39,7 +41,10 @@ class PatchedCurve:
             )
 
         pairs = zip(self.curves, self.solved.patches, strict=True)
-        return PatchedCurve(self.solved, [curve.of(own_parts(own.series)) for curve, own in pairs])
+        return replace(self, curves=[curve.of(own_parts(own.series)) for curve, own in pairs])
+
+    def on_link(self) -> "PatchedCurve":
+        return PatchedCurve(self.solved, [own.on_link() for own in self.curves], on_links=True)
 
     @property
     def order(self) -> int:
@@ -74,8 +79,20 @@ class PatchedCurve:
             self.solved, points, lambda p, own: self.curves[p].standard_errors(own, derivative)
         )
 
-    def spread_of_subjects(self, points: Points) -> Floats:
-        return per_point(self.solved, points, lambda p, own: self.curves[p].spread_of_subjects(own))
+    def _ends(self, points: Points, ask: Callable[[int, Points], Any]) -> tuple[Floats, Floats]:
+        both = per_point(self.solved, points, lambda p, own: np.stack(ask(p, own), 1))
+        return both[:, 0], both[:, 1]
+
+    def band(self, points: Points, derivative: int, multiple: Floats) -> tuple[Floats, Floats]:
+        multiples = [multiple[series] for series, _ in self.solved.patches]
+        return self._ends(points, lambda p, own: self.curves[p].band(own, derivative, multiples[p]))
+
+    def prediction(self, points: Points, level: float, weights: Floats) -> tuple[Floats, Floats]:
+        each = [weights[points.take(series)[1]] for series, _ in self.solved.patches]
+        return self._ends(points, lambda p, own: self.curves[p].prediction(own, level, each[p]))
+
+    def noise_levels(self, points: Points) -> Floats:
+        return per_point(self.solved, points, lambda p, own: self.curves[p].noise_levels(own))
 
     def leverage(self) -> Floats:
         return per_point(
@@ -96,10 +113,11 @@ class PatchedCurve:
         return self.curves[int(patch[s])].draw(place[s], x, derivative, count, rng)
 
     def less_biased(self, derivative: int) -> "PatchedCurve":
-        return PatchedCurve(self.solved, [own.less_biased(derivative) for own in self.curves])
+        return replace(self, curves=[own.less_biased(derivative) for own in self.curves])
 
     def take(self, series: Integers) -> "FittedCurve | PatchedCurve":
-        return curve_of(self.solved.take(series), self.curves[0].parts)
+        taken = curve_of(self.solved.take(series), self.curves[0].parts)
+        return taken.on_link() if self.on_links else taken
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from batten._fitting.term_curves import WHOLE, Between, Parts, TermCurves
 from batten._forking import cached_property
 from batten._inputs.points import Points
 from batten._kernels.minima import NEAR_LIMIT
+from batten._results.residuals import noise_levels
 from batten._search.minimum import minimise
 from batten._search.objective import Objective
 from batten._smoothers.shapes import Shapes
@@ -30,6 +31,12 @@ _MOST_NARROWING = 4.0
 _UNSURE_PROFILE = 0.93
 # The power of the share of df that is left, by which the noise was too small in simulations.
 _FOLLOWED = 1.25
+
+
+def student_multiple(level: float, freedom: Floats) -> Floats:
+    from scipy.special import stdtrit
+
+    return np.asarray(stdtrit(freedom, (1 + level) / 2))
 
 
 class RandomCurve(Protocol):
@@ -63,6 +70,9 @@ class RandomCurve(Protocol):
 
     def standard_errors(self, points: Points, derivative: int) -> Floats: ...
 
+    def band(self, points: Points, derivative: int, multiple: Floats) -> tuple[Floats, Floats]:
+        """Of this many standard errors for each series, but within the range that it can have."""
+
     def draw(
         self, s: int, x: Floats, derivative: int, count: int, rng: np.random.Generator
     ) -> Floats:
@@ -82,8 +92,12 @@ class FittedCurve:
     parts: Parts = WHOLE
     known: Between | None = None  # that another part of the same fit has worked out
 
-    def of(self, parts: Parts) -> "FittedCurve":
-        return FittedCurve(self.posterior, parts, self._between)
+    def of(self, parts: Parts) -> Self:
+        return type(self)(self.posterior, parts, self._between)
+
+    def on_link(self) -> "FittedCurve":
+        """The same on the spline's own scale."""
+        return self
 
     @cached_property
     def _between(self) -> Between | None:
@@ -195,6 +209,35 @@ class FittedCurve:
         apart = unsure.pieces(points, derivative) - self.pieces(points, derivative)
         return np.asarray(np.hypot(errors, apart))
 
+    def band(self, points: Points, derivative: int, multiple: Floats) -> tuple[Floats, Floats]:
+        centre, problem = self.pieces(points, derivative), self.posterior.problem
+        margin = self.standard_errors(points, derivative) * points.spread(multiple)
+        if problem.constraints is None or not self._is_trend:
+            return centre - margin, centre + margin
+        low, high = problem.spline_constraints.range_of(derivative)
+        # Beyond the data the curve itself may be outside that range.
+        lower = np.maximum(centre - margin, np.minimum(low, centre))
+        return lower, np.minimum(centre + margin, np.maximum(high, centre))
+
+    @property
+    def _is_trend(self) -> bool:
+        terms, parts = self.posterior.problem.terms, self.parts
+        seasonal = terms is not None and terms.seasons is not None and parts.periods != ()
+        return parts.trend and not seasonal and parts.covariates is None
+
+    def noise_levels(self, points: Points) -> Floats:
+        return noise_levels(self.posterior, points)
+
+    def prediction(self, points: Points, level: float, weights: Floats) -> tuple[Floats, Floats]:
+        """An interval for a new reading of these weights, from a new subject if there are any."""
+        noise = np.hypot(
+            self.noise_levels(points) / np.sqrt(weights), self.spread_of_subjects(points)
+        )
+        margin = np.hypot(self.standard_errors(points, 0), noise)
+        margin *= points.spread(student_multiple(level, self.freedom))
+        centre = self.pieces(points)
+        return centre - margin, centre + margin
+
     @cached_property
     def _sigma(self) -> Floats:
         """A learnt profile follows some of the correlated noise, the more so the rougher it is."""
@@ -233,5 +276,5 @@ class FittedCurve:
         rougher = solve_at(problem, posterior.selector, Choice(log_lam), problem.smoother)
         return FittedCurve(rougher, self.parts, self._between)
 
-    def take(self, series: Integers) -> "FittedCurve":
-        return FittedCurve(self.posterior.take(series), self.parts)
+    def take(self, series: Integers) -> Self:
+        return type(self)(self.posterior.take(series), self.parts)

@@ -4,8 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from batten._fitting.amounts import Growth
 from batten._fitting.curve_priors import PSplinePrior, curve_prior
+from batten._fitting.means import Mean
 from batten._fitting.posterior import Posterior
+from batten._fitting.problem import Problem
+from batten._fitting.quantile import Quantile
 from batten._fitting.selectors import ByCriterion, ByCutoff, ByDf
 from batten._inputs.frame import Frame
 from batten._revisions.autocorrelation import AR1
@@ -20,7 +24,7 @@ def recipe(posterior: Posterior, frame: Frame) -> dict[str, Any]:
         "order": prior.order,
         "adaptive": prior.is_adaptive,
         "noise": "independent" if correlation is None else "ar1",
-        "varying_noise": noise.factor is not None,
+        "varying_noise": noise.factor is not None and problem.family is None,
         "outliers": noise.trust is not None,
         "season": periods if len(periods) > 1 else next(iter(periods), None),
     }
@@ -34,7 +38,33 @@ def recipe(posterior: Posterior, frame: Frame) -> dict[str, Any]:
         options |= {"degree": prior.degree, "knots": frame.axis.from_numbers(prior.breaks[0])}
     if frame.axis.kind != "numbers":
         options["time_unit"] = frame.axis.time_unit
+    if "family" in (frame.automatic or ()):
+        options["family"] = "gaussian"
+    options |= family_options(problem) | _constraints(problem, frame)
     return options | _smoothness(posterior) | _columns(posterior, frame)
+
+
+def family_options(problem: Problem) -> dict[str, Any]:
+    family = problem.family
+    if isinstance(family, Quantile):
+        return {"quantile": family.level} | ({"link": "log"} if family.logged else {})
+    if family is None:
+        return {}
+    return {"link": "log"} if isinstance(family, Growth) else {"family": family.kind}
+
+
+def _constraints(problem: Problem, frame: Frame) -> dict[str, Any]:
+    if (own := problem.constraints) is None:
+        return {}
+    places = frame.axis.from_numbers(own.pins[:, 0])
+    pins = [(x, value, int(k)) for x, (_, value, k) in zip(places, own.pins.tolist(), strict=True)]
+    bounds = tuple(end if abs(end) < np.inf else None for end in own.bounds.tolist())
+    given = {
+        "constraint": own.shapes,
+        "bounds": bounds if bounds != (None, None) else None,
+        "pins": pins,
+    }
+    return {name: value for name, value in given.items() if value}
 
 
 def _smoothness(posterior: Posterior) -> dict[str, Any]:
@@ -52,6 +82,8 @@ def _smoothness(posterior: Posterior) -> dict[str, Any]:
 def _columns(posterior: Posterior, frame: Frame) -> dict[str, Any]:
     rows, terms, subjects = posterior.rows, posterior.problem.terms, posterior.problem.subjects
     given: dict[str, Any] = {} if rows.weights is None else {"weights": rows.weights.copy()}
+    if isinstance(family := posterior.problem.family, Mean) and family.size is not None:
+        given[family.size_name] = family.size.copy()
     if subjects is not None:
         given["subject"] = subjects.subject.copy()
     if terms is None:

@@ -39,7 +39,7 @@ def between_rows(posterior: Posterior, per_row: Floats, points: Points) -> Float
 
 def standardised(posterior: Posterior) -> Floats:
     """Rows that were set aside are measured too."""
-    rows, factor = posterior.rows, posterior.problem.noise.factor
+    rows, factor = posterior.problem.working, posterior.problem.noise.factor
     weights = rows.used_weights / (1.0 if factor is None else factor)
     with np.errstate(all="ignore"):
         scaled = (rows.y - posterior.fitted) * np.sqrt(weights) / rows.spread(posterior.sigma)

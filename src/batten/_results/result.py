@@ -28,7 +28,7 @@ class Result(Framed):
     @property
     def fitted(self) -> Any:
         """The fit at each row, in the caller's order, even where y is missing."""
-        return self._per_row(self._posterior.fitted)
+        return self._per_row(self._posterior.expected)
 
     @property
     def residuals(self) -> Any:
@@ -37,7 +37,7 @@ class Result(Framed):
 
     @cached_property
     def _residuals(self) -> Floats:
-        return self._posterior.rows.y - self._posterior.fitted
+        return self._posterior.rows.y - self._posterior.expected
 
     @property
     def lam(self) -> Any:

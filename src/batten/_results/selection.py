@@ -67,7 +67,9 @@ class Selection:
         if witnesses is not None:
             witnesses = np.where(np.isnan(witnesses), posterior.n, witnesses)
         with limited(self._workers):
-            return trace(self._selector.objective(posterior.problem.smoother, witnesses))
+            return trace(
+                self._selector.objective(posterior.problem, posterior.problem.smoother, witnesses)
+            )
 
     @property
     def lam(self) -> Floats:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from batten._errors import InputError, option
-from batten._fitting.patchwork import per_row, per_series, posteriors
+from batten._fitting.patchwork import per_point, per_row, per_series, posteriors
 from batten._fitting.posterior import Posterior
 from batten._fitting.term_curves import Parts
 from batten._fitting.terms import NO_TERMS, Terms
 from batten._forking import cached_property
 from batten._inputs.covariates import new_columns
+from batten._inputs.points import Points
 from batten._parts import listed
 from batten._results import bands
 from batten._results.curve import Curve, Derived
@@ -81,6 +82,33 @@ class WithTerms(Curve):
             period: self._part(Parts(False, (period,)), f"season of {show(period)}")
             for period in self._periods
         }
+
+    def _readings(self, on_link: bool) -> Floats:
+        """Each y as it would be at the curve's own covariates, and at a size of 1."""
+        rows, covariates = self._posterior.rows, self._terms.covariates
+        effects = np.zeros(len(rows.y))
+        if covariates is not None:
+            coefficients = np.nan_to_num(self._effects[0][:, : covariates.shape[1]])
+            effects = (covariates * coefficients.repeat(np.diff(rows.starts), 0)).sum(1)
+        patches = [own.problem for own in posteriors(self._posterior)]
+
+        @np.errstate(all="ignore")
+        def adjusted(p: int, points: Points) -> Floats:
+            problem, link = patches[p], patches[p].link
+            y = problem.rows.y / getattr(problem.family, "sizes", 1.0)
+            own = (
+                effects
+                if len(patches) == 1
+                else effects[rows.take(self._posterior.patches[p].series)[1]]
+            )  # type: ignore[union-attr]
+            if link is None:
+                return np.asarray(y - own)
+            linear = link.of(y) - own
+            if on_link:
+                return np.where(np.isfinite(linear), linear, np.nan)
+            return np.where(np.isnan(linear), y, link.mean(linear))
+
+        return per_point(self._posterior, rows.points, adjusted)
 
     def _at_covariates(self, x: Any, covariates: Any) -> Derived:
         """The curve with these covariates: one value of each, or one for each x."""
@@ -177,6 +205,28 @@ class WithTerms(Curve):
 
         self._one_series("plot_parts()")
         return plots.parts(self, level)  # type: ignore[arg-type]
+
+
+class OnLink(WithTerms):
+    """A fit on its spline's own scale, where the trend and the seasons add up."""
+
+    @cached_property
+    def _random(self) -> FittedCurve | PatchedCurve:
+        return curve_of(self._posterior).on_link()
+
+    def __getitem__(self, key: Any) -> "OnLink":
+        series, frame = self._frame.select(key, self._posterior.rows)
+        return OnLink(self._posterior.take(series), frame, self._workers)
+
+    @property
+    def df(self) -> Any:
+        return self._per_series(self._random.df)
+
+    def _dots(self) -> tuple[Any, Any]:
+        aside = per_row(self._posterior, lambda own: own.problem.set_aside)
+        return self._per_row(self._readings(on_link=True)), self._per_row(aside)
+
+    __repr__ = Derived.__repr__
 
 
 def _subjects_in_use(posterior: Posterior) -> Floats:

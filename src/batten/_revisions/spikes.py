@@ -47,7 +47,7 @@ class SetSpikesAside(Revision):
     def _series(self, problem: Problem) -> dict[int, "_Series"]:
         rows = problem.with_noise(trust=None).weighted
         if rows not in self._known:
-            coded = missing_codes(rows)
+            coded = missing_codes(problem.rows)
             self._known[rows] = _long_enough(rows.reweighted(~coded) if coded.any() else rows)
         return dict(self._known[rows])
 

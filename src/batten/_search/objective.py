@@ -1,6 +1,6 @@
 """A criterion applied to a smoother: for each series alone, or summed over them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,12 +29,17 @@ def _quietly_scored(criterion: Criterion, summary: Summary) -> Floats:
 
 
 class Objective:
-    """`counts`, if set, replaces each series' n."""
+    """`counts`, if set, replaces each series' n. The likelihood knows of any `least_sigma`."""
 
     def __init__(
-        self, scanner: Scanner, criterion: Criterion, counts: Floats | None = None
+        self,
+        scanner: Scanner,
+        criterion: Criterion,
+        counts: Floats | None = None,
+        least_sigma: Floats | None = None,
     ) -> None:
         self.scanner, self.criterion, self.counts = scanner, criterion, counts
+        self.least_sigma = least_sigma if least_sigma is not None and least_sigma.any() else None
         self.count = scanner.count
         self._surveyed: Summary | None = None
 
@@ -49,6 +54,8 @@ class Objective:
     def _score(self, which: Integers, summary: Summary) -> Landscape:
         if self.counts is not None:
             summary = summary.counting(self.counts[which, None])
+        if self.least_sigma is not None:
+            summary = summary.with_least(self.least_sigma[which, None])
         scores = _quietly_scored(self.criterion, summary)
         if scores.shape != summary.rss.shape:
             if scores.shape != summary.df.shape:
@@ -64,10 +71,8 @@ class Objective:
 class Pooled(Objective):
     """One objective, the sum of the series' log scores. Past its own range, a score is constant."""
 
-    def __init__(
-        self, scanner: Scanner, criterion: Criterion, counts: Floats | None = None
-    ) -> None:
-        super().__init__(scanner, criterion, counts)
+    def __init__(self, *given: Any) -> None:
+        super().__init__(*given)
         self.count = 1
         self.members: list[tuple[Integers, Floats, Floats]] = []
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from batten._forking import cached_property
+from batten._kernels.bsplines import centred_polynomials
 from batten._smoothers.tikhonov import Penalty
 from batten._types import Floats, Integers
 
@@ -22,28 +23,14 @@ class BSplines:
         self.columns = (np.arange(len(widths))[:, None] + np.arange(degree + 1)) % self.size
 
     def _padded_widths(self, before: int, after: int) -> Floats:
-        return np.pad(self.widths, (before, after), "wrap" if self.periodic else "edge")
+        places = np.arange(-before, len(self.widths) + after)
+        return self.widths.take(places, mode="wrap" if self.periodic else "clip")
 
     @cached_property
     def centred(self) -> Floats:
         """(segment, power, B-spline), in a coordinate that runs from -1 to 1 on the segment."""
-        degree, segments = self.degree, len(self.widths)
-        polynomials = np.zeros((segments, degree + 1, 1))
-        polynomials[:, 0] = 1
-        if not degree:
-            return polynomials
-        # Sums of widths, unlike differences of positions, keep their digits in a tight cluster.
-        around = sliding_window_view(self._padded_widths(degree, degree), 2 * degree + 1) * (
-            2 / self.widths[:, None]
-        )
-        left = -1 - np.cumsum(np.pad(around[:, degree - 1 :: -1], ((0, 0), (1, 0))), 1)
-        right = 1 + np.cumsum(np.pad(around[:, degree + 1 :], ((0, 0), (1, 0))), 1)
-        for level in range(1, degree + 1):  # The recurrence of Cox and de Boor.
-            low, high = left[:, None, level - 1 :: -1], right[:, None, :level]
-            shares = polynomials / (high - low)
-            rising = np.roll(shares, 1, axis=1) - low * shares
-            polynomials = np.pad(polynomials - rising, ((0, 0), (0, 0), (0, 1)))
-            polynomials[:, :, 1:] += rising
+        polynomials = np.zeros((len(self.widths), self.degree + 1, self.degree + 1))
+        centred_polynomials()(self._padded_widths(self.degree, self.degree), polynomials)
         return polynomials
 
     def place(self, segments: Integers, rows: Floats) -> Floats:

@@ -9,14 +9,20 @@ from batten._smoothers.bsplines import Basis
 from batten._types import Floats
 
 
-def compressed(knots: Knots, s: int, basis: Basis) -> tuple[Floats, Floats, float]:
-    """A design and a target with the same solutions as series s, and the misfit that they omit."""
-    segments, terms = len(basis.breaks) - 1, basis.splines.degree + 1
-    errors = 2 if knots.correlated else 0
-    size = errors + terms
-    triangles = np.empty((segments, size * (size + 2)))
+def segment_triangles(knots: Knots, s: int, basis: Basis) -> tuple[Floats, float]:
+    """(segment, row, entry), as `_kernels.segments` describes; and the misfit that they omit."""
+    terms = basis.splines.degree + 1
+    size = terms + 2 * knots.correlated
+    triangles = np.empty((len(basis.breaks) - 1, size * (size + 2)))
     run = compress(process_of(1, False, False, knots.correlated), terms)
     misfit = run(knots.table, knots.extents[s : s + 1], basis.breaks, triangles)
+    return triangles.reshape(-1, size, size + 2), misfit
+
+
+def compressed(knots: Knots, s: int, basis: Basis) -> tuple[Floats, Floats, float]:
+    """A design and a target with the same solutions as series s, and the misfit that they omit."""
+    triangles, misfit = segment_triangles(knots, s, basis)
+    size, errors = triangles.shape[1], 2 * knots.correlated
     rows = triangles.reshape(-1, size + 2)
     design = basis.splines.place(np.arange(len(rows)) // size, rows[:, 1 + errors : -1])
     system, variances = np.column_stack([design, rows[:, -1]]), rows[:, 0]

@@ -184,9 +184,14 @@ class Sum:
 
     def to_scipy(self, offset: float) -> Any:
         """Within the range only: beyond it a season is no polynomial."""
-        from scipy.interpolate import PPoly
+        return taylor_pieces(self, self.breaks, offset)
 
-        breaks, firsts = np.unique((self.breaks + offset)[::-1], return_index=True)
-        places = self.breaks[::-1][firsts][:-1]
-        taylor = [self.at(places, k) / math.factorial(k) for k in range(_TAYLOR_TERMS)]
-        return PPoly(np.array(taylor[::-1]), breaks, "periodic" if self.period else False)
+
+def taylor_pieces(shape: Shape, breaks: Floats, offset: float) -> Any:
+    """A PPoly on x + offset, for a shape that changes little between these breaks."""
+    from scipy.interpolate import PPoly
+
+    shifted, firsts = np.unique((breaks + offset)[::-1], return_index=True)
+    places = breaks[::-1][firsts][:-1]
+    taylor = [shape.at(places, k) / math.factorial(k) for k in range(_TAYLOR_TERMS)]
+    return PPoly(np.array(taylor[::-1]), shifted, "periodic" if shape.period else False)

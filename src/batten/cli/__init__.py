@@ -54,6 +54,7 @@ def batten() -> None:
 @flags.series
 @flags.weights
 @flags.beside
+@flags.shapes
 @flags.of_fit(PSplineOptions)
 @click.option("--pspline", is_flag=True, help="Fit a P-spline. The last three options imply it.")
 @click.option(
@@ -80,6 +81,7 @@ def smooth(**options: Any) -> None:
       batten smooth growth.csv -x age -y height --by child --maximum 1 --between 8 18
       batten smooth ndvi.csv -x date -y ndvi --by site --outliers --summary
       batten smooth co2.txt -x 3 -y 4 --na -99.99 --season 1 --trend --derivative 1
+      batten smooth wells.csv -x hours -y od --by well --link log --link-scale --maximum 1
     """
     _run("smoothing", options)
 

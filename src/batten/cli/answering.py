@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from batten._errors import InputError
+from batten._fitting.patchwork import posteriors
 from batten._results.fit import Fit
 from batten._tables.format import Format
 from batten._tables.times import positions, typed_like
@@ -43,6 +44,8 @@ def check_questions(options: dict[str, Any], source: BinaryIO) -> None:
         raise InputError("--between is the range for --maximum or --minimum. Pass one of them.")
     if options["trend"] and options["interval"] == "prediction":
         raise InputError("A new reading has the season too. Drop --trend or --interval prediction.")
+    if options["link_scale"] and options["interval"] == "prediction":
+        raise InputError("A new reading is on the scale of y. Drop --link-scale or the prediction.")
     check_outputs(source, options)
 
 
@@ -107,6 +110,8 @@ def answer(
             f"Derivatives from {fit._random.order} up have no standard error at this order. For "
             "derivative K, fit with --order K + 1."
         )
+    if options["link_scale"] and not all(own.problem.link for own in posteriors(fit._posterior)):
+        raise InputError("--link-scale needs a fit that has a link. Pass --link log or a --family.")
     frame = frame_of(tabulate.columns(fit, selected, at, options))
     if options["plot"] or options["diagnostics"]:
         _draw(fit, selected, options)
@@ -128,7 +133,7 @@ def _draw(fit: Fit, selected: Selected, options: dict[str, Any]) -> None:
         titles = [selected.title(s) for s in range(min(selected.count, plots.MAX_SERIES))]
         highest = max(options[name] or 0 for name in ("derivative", "roots", *_TURNS))
         simultaneous = options["interval"] == "simultaneous"
-        if fit.seasons and not (fit.shape or highest or options["trend"]):
+        if fit.seasons and not (fit.shape or highest or options["trend"] or options["link_scale"]):
             save(plots.parts(fit, options["level"], simultaneous), options["plot"])
         else:
             curve = tabulate.asked(fit, options)

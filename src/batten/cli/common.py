@@ -117,9 +117,10 @@ def open_table(options: dict[str, Any]) -> Table:
 
 
 def columns_beside(options: dict[str, Any]) -> tuple[str, ...]:
-    """Those of the covariates and the subject."""
-    subject = [options["subject"]] if options.get("subject") else []
-    return *options.get("covariates", ()), *options.get("category", ()), *subject
+    """Those of the covariates, the subject, the exposure and the trials."""
+    single = (options.get(name) or "=" for name in ("subject", "exposure", "trials"))
+    named = [own for own in single if not own.startswith("=")]
+    return *options.get("covariates", ()), *options.get("category", ()), *named
 
 
 def weight_columns(table: Table, options: dict[str, Any]) -> list[int]:
@@ -145,7 +146,7 @@ def read_weights(table: Table, options: dict[str, Any], ys: int) -> list[pl.Seri
 
 def given_settings(model: type, options: dict[str, Any]) -> dict[str, Any]:
     """Those of the model's declared options that the user gave."""
-    names = (name for name, own in declared(model).items() if not own.per_call)
+    names = (name for name, own in declared(model).items() if not (own.per_call or own.by_hand))
     settings = {name: options[name] for name in names if options[name] not in (None, ())}
     if "criterion" in settings:
         settings["criterion"] = _read_criterion(settings["criterion"])

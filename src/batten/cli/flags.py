@@ -7,14 +7,14 @@ from typing import Any
 import click
 from click import option
 
-from batten._options import AUTOMATIC, Option, PSplineOptions, RidgeOptions, declared
+from batten._options import AUTOMATIC, SHAPES, Option, PSplineOptions, RidgeOptions, declared
 
 MAX_GRID = 10_000_000
 FIT_OPTIONS = {
     name
     for name, own in (declared(PSplineOptions) | declared(RidgeOptions)).items()
     if not own.per_call
-} | {"subject", "covariates", "derivative"}
+} | {"subject", "covariates", "derivative", "exposure", "trials"}
 _Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 _TYPES = {"whole": int, "number": float, "length": float}
@@ -32,7 +32,11 @@ def _group(*decorators: _Decorator) -> _Decorator:
 def of_fit(options: type) -> _Decorator:
     """Those that the library declares. Each is None unless it is given."""
     return _group(
-        *(_flag(name, own) for name, own in declared(options).items() if not own.per_call)
+        *(
+            _flag(name, own)
+            for name, own in declared(options).items()
+            if not (own.per_call or own.by_hand)
+        )
     )
 
 
@@ -75,6 +79,33 @@ beside = _group(
     ),
     _columns("--category", "A covariate whose numbers are labels of categories."),
     option("--subject", metavar="COLUMN", help="Whose each row is. The curve is then their mean."),
+    option("--exposure", metavar="COLUMN", help="The time or population behind each count."),
+    option("--trials", metavar="COLUMN|=N", help="Out of how many each y is; =20 for always 20."),
+)
+shapes = _group(
+    option(
+        "--quantile",
+        metavar="Q,...",
+        multiple=True,
+        help="Fit this quantile of y instead of its mean; or several, which never cross.",
+    ),
+    option("--constraint", type=click.Choice(SHAPES), multiple=True, help="The curve's shape."),
+    option("--bounds", metavar="LOW HIGH", nargs=2, help="Of the curve. Either may be none."),
+    option(
+        "--pins",
+        "--pin",
+        type=(str, float),
+        metavar="X VALUE",
+        multiple=True,
+        help="A point that the curve must meet. Repeat it for more.",
+    ),
+    option(
+        "--pin-derivative",
+        type=(str, float, int),
+        metavar="X VALUE K",
+        multiple=True,
+        help="The same for derivative K.",
+    ),
 )
 regression = _group(
     _columns("-y", "What to predict. Repeat it for more.", required=True),
@@ -99,6 +130,11 @@ questions = _group(
         help="Also print derivatives 1 to K.",
     ),
     option("--trend", is_flag=True, help="Ask about the trend, without the season."),
+    option(
+        "--link-scale",
+        is_flag=True,
+        help="Ask about the curve on the link's scale. With a log link, d1 is the growth rate.",
+    ),
     _count("--grid", 2, MAX_GRID, "Print N evenly spaced x instead of the rows."),
     option(
         "--at",

@@ -104,6 +104,15 @@ class Selected:
         layout = replace(fit._frame.layout, names=names, keys=keys, stacked=len(self.ys))
         return Fit(fit._posterior, replace(fit._frame, layout=layout))
 
+    def for_quantiles(self, fit: Fit, levels: list[float]) -> tuple[Fit, "Selected"]:
+        """With a copy of each y for each level, and their fit with its series numbered."""
+        ys = [(f"{name}_q{level:g}", y) for level in levels for name, y in self.ys]
+        selected = replace(self, ys=ys, weights=self.weights and self.weights * len(levels))
+        layout = fit._frame.layout
+        layout = layout if isinstance(layout, Long) else Long(layout.shape, keys=("series",))
+        numbered = replace(layout, names=tuple(range(selected.count)), library="numpy")
+        return Fit(fit._posterior, replace(fit._frame, layout=numbered), fit._workers), selected
+
     @property
     def groups(self) -> int:
         return len(self.first_rows)

@@ -20,7 +20,7 @@ from batten.cli.common import (
     writing,
 )
 from batten.cli.series import Selected
-from batten.cli.terms import read_terms
+from batten.cli.terms import read_shapes, read_terms
 
 # Tracing the criterion costs about twenty fits.
 _ROWS_FOR_RIVALS = 20_000
@@ -40,7 +40,7 @@ def run(options: dict[str, Any]) -> None:
         settings.setdefault("degree", degree_for(settings["order"]))
     table = open_table(options)
     selected = Selected.of(table, options)
-    settings |= read_terms(table, selected, options)
+    settings |= read_terms(table, selected, options) | read_shapes(selected, options)
     for text in table.remarks:
         remark(text)
     answering.check_size(selected, options)
@@ -51,6 +51,8 @@ def run(options: dict[str, Any]) -> None:
         fit = model(**selected.arguments(), **settings)
     unit = "rows" if len(selected.ys) == 1 else "values"
     report_left_out(selected.left_out(), len(selected.x) * len(selected.ys), unit)
+    if isinstance(levels := settings.get("quantile"), list):
+        fit, selected = selected.for_quantiles(fit, levels)
     describe_fit(fit, selected.title)
     if is_plain:
         _mention_rivals(fit)
@@ -62,7 +64,13 @@ def run(options: dict[str, Any]) -> None:
 
 
 def _mention_rivals(fit: Fit) -> None:
-    if fit.selection and fit.season is None and not fit.shape and fit.n <= _ROWS_FOR_RIVALS:
+    if (
+        fit.selection
+        and fit.season is None
+        and not fit._first.problem.family
+        and not fit.shape
+        and fit.n <= _ROWS_FOR_RIVALS
+    ):
         for rival in fit.selection.rivals:
             if 0 < rival.lam < float("inf") and rival.df < fit.df / 2:
                 remark(

@@ -32,7 +32,8 @@ def columns(fit: Fit, selected: Selected, at: pl.Series | None, options: dict[st
 
 
 def asked(fit: Fit, options: dict[str, Any]) -> Curve:
-    return fit.trend if options["trend"] else fit
+    curve = fit.link if options["link_scale"] else fit
+    return curve.trend if options["trend"] else curve
 
 
 def _summary(fit: Fit, selected: Selected) -> Columns:
@@ -61,7 +62,8 @@ def _curve(
             else:
                 band = curve.interval(x, k, level, interval == "simultaneous")
             yield from zip((f"{prefix}lower", f"{prefix}upper"), band, strict=True)
-    yield from fit._extra_columns(x).items()
+    if not options["link_scale"]:
+        yield from fit._extra_columns(x).items()
     if options["draws"]:
         yield from (
             (f"draw{i}", draw)

@@ -1,4 +1,4 @@
-"""The command's seasons, covariates, breaks and subjects, as the library takes them."""
+"""The command's terms, subjects, sizes and constraints, as the library takes them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -37,7 +37,36 @@ def read_terms(table: Table, selected: Selected, options: dict[str, Any]) -> dic
         terms["covariates"] = covariates
     if options["subject"]:
         terms["subject"] = stacked(table.names.find(options["subject"]), labels)
+    for name in "exposure", "trials":
+        if (text := options[name]) and text.startswith("="):
+            terms[name] = _number(name, text[1:])
+        elif text:
+            terms[name] = pl.concat([numbers(table, table.names.find(text))] * len(selected.ys))
     return terms
+
+
+def read_shapes(selected: Selected, options: dict[str, Any]) -> dict[str, Any]:
+    """The quantiles and constraints."""
+    levels = [_number("quantile", text) for text in _split(options["quantile"])]
+    bounds = [
+        None if own.lower() == "none" else _number("bounds", own) for own in options["bounds"] or ()
+    ]
+    pins = [*((*own, 0) for own in options["pins"]), *options["pin_derivative"]]
+    form = Format(date_order=options["date_order"])
+    given = {
+        "quantile": levels[0] if len(levels) == 1 else levels,
+        "constraint": list(options["constraint"]),
+        "bounds": bounds,
+        "pins": [(typed_like(selected.x, "--pin", [x], form)[0], *rest) for x, *rest in pins],
+    }
+    return {name: value for name, value in given.items() if value != []}
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError as error:
+        raise InputError(f"--{name} takes numbers, but {text!r} is not one.") from error
 
 
 def _split(given: tuple[str, ...]) -> list[str]:

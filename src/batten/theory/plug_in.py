@@ -53,9 +53,10 @@ def stability(fit: Result, gamma: Any = None) -> Stability:
             "one: fit[i]."
         )
     fitted = fit._first.problem
-    if not fitted.is_spline_alone:
+    if fitted.family or fitted.constraints or not fitted.is_spline_alone:
         raise InputError(
-            "The theory of reversal is for a spline alone. Fit without terms or subject."
+            "The theory of reversal is for a spline alone. Fit without terms, subject, family, link, "
+            "quantile or constraints."
         )
     if fitted.noise.correlation is not None:
         raise InputError(

@@ -1,0 +1,122 @@
+"""Whole numbers that are not negative may be counts. They then get a contest of their own."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from batten._choice.choose import Chooser, Entries
+from batten._choice.contest import Contest, Entry, Model
+from batten._fitting.posterior import Posterior
+from batten._revisions.codes import missing_codes
+from batten._smoothers.grouped import group_by
+from batten._types import Flags, Floats
+
+# Counts are below this, and there are at least this many of them.
+_GREATEST, _FEWEST = 1e12, 10
+# Nats by which the plain model of counts may trail the plain spline, and still be followed up.
+_HOPELESS = 5.0
+# Nats that it must earn in the end, unless the other curve's band goes below 0.
+_TOLL = 3.0
+
+
+def run_contest(
+    contest: Contest, first: Model, free: Collection[str], advance: Callable[[int], object]
+) -> Entries:
+    """Each series' best entry, of any family that it may have."""
+    if "family" in free and contest.settings["exposure"] is not None:
+        starts = _best_families(contest, first, "outliers" in free)
+        return _followed_up(contest, starts, free)
+    leaders = Chooser(contest, first, free).run(advance)
+    return _with_counts(contest, first, free, leaders) if "family" in free else leaders
+
+
+def _with_counts(
+    contest: Contest, first: Model, free: Collection[str], leaders: Entries
+) -> Entries:
+    """Each series' leader, or its best model of counts if that is likelier."""
+    series = np.flatnonzero(_may_be_counts(contest))
+    if not len(series):
+        return leaders
+    trial = contest.part(series)
+    starts: list[Model | None] = [None] * len(leaders)
+    found = _best_families(trial, first, "outliers" in free)
+    for s, start, entries in zip(series.tolist(), found, trial.entries, strict=True):
+        plain = contest.entries[s].get(start._replace(family=first.family))
+        if plain is None or entries[start].nats > _as_chances(plain) - _HOPELESS:
+            starts[s] = start
+    return [
+        own if own and rival and own.nats > _as_chances(rival) + _toll(rival) else rival
+        for own, rival in zip(_followed_up(contest, starts, free), leaders, strict=True)
+    ]
+
+
+def _best_families(contest: Contest, first: Model, sets_codes_aside: bool) -> list[Model]:
+    """For each series, the plain model of counts that suits it best."""
+    rows = contest.problem.rows
+    coded = missing_codes(rows) & sets_codes_aside
+    starts = [first._replace(outliers=True) if own else first for own in rows.total(coded).tolist()]
+    binary = rows.total(rows.used & ~coded & (rows.y > 1)) == 0
+    binary &= contest.settings["exposure"] is None
+    kinds = [
+        ["binomial", None] if own else ["poisson", "negative-binomial"] for own in binary.tolist()
+    ]
+    for k in range(2):
+        contest.enter(
+            [
+                own[k] and start._replace(family=own[k])
+                for own, start in zip(kinds, starts, strict=True)
+            ]
+        )  # type: ignore[misc]
+    return [own.model for own in contest.leaders() if own]
+
+
+def _followed_up(
+    contest: Contest, starts: Sequence[Model | None], free: Collection[str]
+) -> Entries:
+    """A family sets how the noise varies, and a large count is no spike."""
+    leaders: list[Entry | None] = [None] * len(starts)
+    for series in group_by(starts):
+        first = starts[series[0]]
+        assert first is not None
+        chooser = Chooser(contest.part(series), first, set(free) - {"varying_noise", "outliers"})
+        for s, own in zip(series.tolist(), chooser.run(int), strict=True):
+            leaders[s] = own
+    return leaders
+
+
+def _may_be_counts(contest: Contest) -> Flags:
+    rows = contest.problem.rows
+    y = rows.y
+    other = (y != np.rint(y)) & rows.used
+    if (rows.total(other) > 0).all():
+        return np.zeros(rows.count, bool)
+    other |= ((y < 0) | (y > _GREATEST)) & rows.used & ~missing_codes(rows)
+    return np.asarray((rows.total(other) == 0) & (rows.total(rows.used) >= _FEWEST))
+
+
+def _one(entry: Entry) -> tuple[Posterior, slice]:
+    return entry.posterior, entry.posterior.rows.points.own(entry.place)[1]
+
+
+def _deviations(entry: Entry) -> Floats:
+    """Of the noise of each row that takes part."""
+    posterior, own = _one(entry)
+    rows = posterior.problem.weighted
+    weights = np.ones(own.stop - own.start) if rows.weights is None else rows.weights[own]
+    return posterior.sigma[entry.place] / np.sqrt(weights[(weights > 0) & ~np.isnan(rows.y[own])])
+
+
+@np.errstate(all="ignore")
+def _as_chances(entry: Entry) -> float:
+    """Its evidence, with no whole number taken as more than certain."""
+    excess = -np.log(math.sqrt(math.tau) * _deviations(entry))
+    return float(entry.nats - np.nansum(np.maximum(excess, 0)))
+
+
+def _toll(entry: Entry) -> float:
+    posterior, own = _one(entry)
+    error = posterior.sigma[entry.place] * math.sqrt(
+        posterior.df[entry.place] / max(posterior.n[entry.place], 1)
+    )
+    return 0.0 if np.nanmin(posterior.fitted[own], initial=np.inf) < 2 * error else _TOLL

@@ -1,0 +1,160 @@
+"""A quantile of y along x: a robust centre and scale first, and then the quantile from those."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from batten._errors import InputError, option
+from batten._fitting.curve_priors import SplinePrior, curve_prior
+from batten._fitting.posterior import Posterior, solve
+from batten._fitting.problem import Problem
+from batten._fitting.quantile import Quantile, rounded_step
+from batten._fitting.scoring import converge, moved_to, step
+from batten._fitting.selectors import ByCriterion
+from batten._fitting.settle import Revision, Solver
+from batten._inputs.frame import Frame
+from batten._inputs.numbers import number_in
+from batten._inputs.rows import Rows
+from batten._revisions.families import family_in
+from batten._types import Flags, Floats
+from batten.criteria import REML
+
+# In mean sizes of a residual: how far from the centre a row may pull, and how much more the pull of
+# a row may be beyond that before the centre is fitted again.
+_REACH, _SLACK, _MOST_ROUNDS = 3.0, 10.0, 12
+# The log of a residual's size is taken with this share of the usual added, so that 0 does no harm.
+_OFFSET = 0.25
+# The check loss is rounded over this share of the rows on the quantile's thinner side, times the
+# rows for each df there to the power -1/5.
+ROUNDING = 0.5
+# The smoothness is chosen again until the fit moves by less than this many standard errors.
+_SETTLED = 0.5
+
+
+class FollowQuantile(Revision):
+    stepwise, turns, essential = True, 6, True
+
+    def begin(self, problem: Problem, solved: Solver) -> Problem:
+        family = problem.family
+        assert isinstance(family, Quantile)
+        y, rows = family.on_scale(problem.rows.y), problem.rows
+        y = np.where(np.isinf(y), np.nan, y)
+        centre, scale, df = _centre_and_scale(replace(problem, family=None), y, solved)
+        with np.errstate(all="ignore"):
+            scores = (y - centre) / scale
+            weights = np.where(np.isfinite(scores), rows.used_weights, 0)
+            found = np.array(
+                [
+                    _about(own[used > 0], used[used > 0], family.level, own_df)
+                    for own, used, own_df in zip(
+                        rows.split(scores), rows.split(weights), df, strict=True
+                    )
+                ]
+            )
+            offset, rounding, share, density = found.T.copy()
+            linear = np.nan_to_num(centre + scale * rows.spread(offset))
+        family = replace(
+            family,
+            linear=linear,
+            rounding=scale * rows.spread(rounding),
+            share=share,
+            slope=density,
+        )
+        return replace(problem, family=family).with_noise(factor=_factor(rows, scale))
+
+    def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
+        change, length = step(posterior)
+        assert posterior.problem.family is not None
+        return moved_to(
+            posterior.problem, posterior.problem.family.linear + change
+        ), length > _SETTLED
+
+    def finish(self, posterior: Posterior) -> Posterior:
+        return converge(posterior)
+
+
+def configure(
+    problem: Problem, settings: dict[str, Any], frame: Frame
+) -> tuple[Problem, list[Revision]]:
+    level, name = number_in("quantile", settings["quantile"], "()", 0, 1), option("quantile")
+    if (settings["family"] or "gaussian") != "gaussian" or settings["exposure"] is not None:
+        raise InputError(
+            f"{name} assumes nothing about the distribution of y, so it has no family or exposure. "
+            f"Drop those; to keep it positive, pass {option('link', 'log')}."
+        )
+    if settings["subject"] is not None:
+        raise InputError(
+            f"{option('subject')} takes out how subjects differ, which is what {name} is to show. "
+            "Drop it."
+        )
+    if settings["varying_noise"]:
+        raise InputError(
+            f"{name} already allows for noise that varies. Drop {option('varying_noise')}."
+        )
+    rows, ones = problem.rows, np.ones(problem.rows.count)
+    family = Quantile(
+        rows.y, level, family_in(settings) is not None, np.ones(len(rows.y)), ones, ones
+    )
+    return replace(problem, family=family).with_noise(sigma=0 * ones), [FollowQuantile()]
+
+
+def _factor(rows: Rows, scale: Floats) -> Floats:
+    relative = (scale / rows.spread(np.maximum.reduceat(scale, rows.starts[:-1]))) ** 2
+    return np.asarray(relative / rows.spread(rows.total(relative) / np.diff(rows.starts)))
+
+
+def _centre_and_scale(problem: Problem, y: Floats, solved: Solver) -> tuple[Floats, Floats, Floats]:
+    """Huber's: rows that are far from the fit are drawn in, until that changes little.
+
+    Also the centre's df. The scale is positive, whatever the data.
+    """
+    rows, drawn = problem.rows, y
+    for _ in range(_MOST_ROUNDS):
+        fit = solved(replace(problem, rows=replace(rows, y=drawn)))
+        with np.errstate(all="ignore"):
+            scale = _scale(fit, np.abs(y - fit.fitted))
+            nearer = np.clip(y, fit.fitted - _REACH * scale, fit.fitted + _REACH * scale)
+            far = np.abs(nearer - drawn) > _SLACK * scale
+        if not far.any():
+            break
+        drawn = np.where(rows.spread(rows.total(far) > 0), nearer, drawn)
+    return fit.fitted, scale, fit.df
+
+
+def _scale(fit: Posterior, sizes: Floats) -> Floats:
+    """About the median size of the residuals near each row, from a spline through their logs."""
+    rows, used = fit.rows, fit.rows.used & np.isfinite(sizes)
+    n = np.maximum(rows.total(used), 1)
+    least = rows.spread(1e-12 * fit.problem.independent_knots.units["y"])
+    logs = np.log(
+        np.where(used, sizes, 0)
+        + least
+        + _OFFSET * np.abs(np.nan_to_num(sizes - np.roll(sizes, 0)))
+    )
+    for _ in range(1):
+        usual = np.exp(rows.total(used * np.log(np.where(used, sizes, 0) + least)) / n)
+        logs = np.log(sizes + least + _OFFSET * rows.spread(usual))
+    prior = SplinePrior(2, curve_prior(fit.problem).period)
+    level = solve(
+        Problem(replace(rows, y=np.where(used, logs, np.nan), weights=None), prior),
+        ByCriterion(REML()),
+    ).fitted
+    known = np.where(used, level, np.nan)
+    ends = (rows.spread(end.reduceat(known, rows.starts[:-1])) for end in (np.fmin, np.fmax))
+    scale = np.exp(np.clip(level, *ends))
+    return np.where(scale > 0, scale, np.maximum(least, rows.spread(np.nan_to_num(usual))))
+
+
+def _about(scores: Floats, weights: Floats, level: float, df: float) -> tuple[float, ...]:
+    """The quantile of one series' scores, and the rounding, share and slope of its loss."""
+    if not len(scores):
+        return 0.0, 1.0, level, 0.25
+    order = np.argsort(scores)
+    scores, weights = scores[order], weights[order] / weights.sum()
+    below, tail = np.cumsum(weights) - weights / 2, min(level, 1 - level)
+    reach = tail * min(ROUNDING * 2 * max(tail * len(scores) / df, 1) ** -0.2, 0.9)
+    low, quantile, high = np.interp([level - reach, level, level + reach], below, scores)
+    rounding = max((high - low) / 4, 0.05)
+    steps = rounded_step((quantile - scores) / rounding)
+    return quantile, rounding, weights @ steps, weights @ (steps * (1 - steps))
