@@ -10,7 +10,8 @@ from scipy import signal, special
 
 import batten
 from benchmarks.curves import HELD_OUT, KINKS, LOCAL, PLAIN, SMOOTH, UNSEEN, bump
-from benchmarks.harness import rms
+from benchmarks.harness import geometric_mean, rms, table
+from benchmarks.shapes import centiles, families, monotone
 
 RULES = ["gcv", "modified-gcv", "aicc", "reml", "robust-gcv", "auto"]
 
@@ -27,16 +28,6 @@ def autoregressive(rng, phi, n, count):
     return signal.lfilter(
         [np.sqrt(1 - phi**2)], [1, -phi], rng.standard_normal((n + 200, count)), axis=0
     )[200:]
-
-
-def geometric_mean(values):
-    return np.exp(np.mean(np.log(values)))
-
-
-def table(header, rows):
-    print(f"| {' | '.join(header)} |\n" + "| --- " * len(header) + "|")
-    for row in rows:
-        print(f"| {' | '.join(cell if isinstance(cell, str) else f'{cell:.2f}' for cell in row)} |")
 
 
 def inefficiencies(x, f, y):
@@ -453,6 +444,9 @@ STUDIES = (
     seasons,
     effects,
     subjects,
+    families,
+    monotone,
+    centiles,
 )
 
 if __name__ == "__main__":

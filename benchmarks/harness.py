@@ -144,3 +144,13 @@ def sample(n, design="random", seed=0):
 
 def rms(error):
     return float(np.sqrt(np.mean(np.square(error))))
+
+
+def geometric_mean(values):
+    return np.exp(np.mean(np.log(values)))
+
+
+def table(header, rows):
+    print(f"| {' | '.join(header)} |\n" + "| --- " * len(header) + "|")
+    for row in rows:
+        print(f"| {' | '.join(cell if isinstance(cell, str) else f'{cell:.2f}' for cell in row)} |")

@@ -45,7 +45,7 @@ def departures(model):
     return {
         name
         for name, own in model.items()
-        if name != "order" and own not in (False, None, "independent")
+        if name != "order" and own not in (False, None, "independent", "gaussian")
     }
 
 

@@ -49,7 +49,7 @@ def excess_correlation(posterior: Posterior) -> Floats:
 def _bends(posterior: Posterior) -> _Bends:
     (values, of_row), count = residuals(posterior), posterior.rows.count
     counts, sizes = np.bincount(of_row, minlength=count), np.zeros(len(values) + 1)
-    sizes[: len(values) - 2] = np.abs(values[2:] - 2 * values[1:-1] + values[:-2]) * (
+    sizes[: max(len(values) - 2, 0)] = np.abs(values[2:] - 2 * values[1:-1] + values[:-2]) * (
         of_row[2:] == of_row[:-2]
     )
     starts, blocks = np.cumsum(counts) - counts, np.maximum(counts - 2, 0) // _BLOCK

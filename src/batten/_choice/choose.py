@@ -163,6 +163,8 @@ class Chooser:
         """It is tried with the best model so far, and as the rival of its season and its detail."""
         first, contest = self.first, self.contest
         leaders = self._open("noise", contest.leaders())
+        if first.family is not None:
+            leaders = self._where(hints.large_counts, leaders)
         seasonal = [own and own.model.season != first.season for own in leaders]
         short = [n < _SHORT for n in self.n]
         # In a short series, a season's trend can follow the noise and leave no hint of it.

@@ -8,12 +8,16 @@ import numpy as np
 from batten._choice.choose import Chooser, Entries
 from batten._choice.contest import Contest, Entry, Model
 from batten._fitting.posterior import Posterior
+from batten._inputs.rows import Rows
 from batten._revisions.codes import missing_codes
 from batten._smoothers.grouped import group_by
 from batten._types import Flags, Floats
 
 # Counts are below this, and there are at least this many of them.
 _GREATEST, _FEWEST = 1e12, 10
+# Two counts are alike if their squared difference is below this share of its expectation. By
+# chance, about three pairs in four are not; and at least this share must not be.
+_ALIKE, _SCATTERED = 0.05, 0.55
 # Nats by which the plain model of counts may trail the plain spline, and still be followed up.
 _HOPELESS = 5.0
 # Nats that it must earn in the end, unless the other curve's band goes below 0.
@@ -58,16 +62,9 @@ def _best_families(contest: Contest, first: Model, sets_codes_aside: bool) -> li
     starts = [first._replace(outliers=True) if own else first for own in rows.total(coded).tolist()]
     binary = rows.total(rows.used & ~coded & (rows.y > 1)) == 0
     binary &= contest.settings["exposure"] is None
-    kinds = [
-        ["binomial", None] if own else ["poisson", "negative-binomial"] for own in binary.tolist()
-    ]
-    for k in range(2):
-        contest.enter(
-            [
-                own[k] and start._replace(family=own[k])
-                for own, start in zip(kinds, starts, strict=True)
-            ]
-        )  # type: ignore[misc]
+    pairs = list(zip(starts, binary.tolist(), strict=True))
+    for family in "poisson", "negative-binomial":
+        contest.enter([own._replace(family="binomial" if yes else family) for own, yes in pairs])
     return [own.model for own in contest.leaders() if own]
 
 
@@ -77,11 +74,13 @@ def _followed_up(
     """A family sets how the noise varies, and a large count is no spike."""
     leaders: list[Entry | None] = [None] * len(starts)
     for series in group_by(starts):
-        first = starts[series[0]]
+        first, own = starts[series[0]], contest.part(series)
         assert first is not None
-        chooser = Chooser(contest.part(series), first, set(free) - {"varying_noise", "outliers"})
-        for s, own in zip(series.tolist(), chooser.run(int), strict=True):
-            leaders[s] = own
+        found = Chooser(own, first, set(free) - {"varying_noise", "outliers"}).run(int)
+        if first.family == "negative-binomial":  # Its excess may have been a season, or detail.
+            own.enter([entry and entry.model._replace(family="poisson") for entry in found])
+        for s, entry in zip(series.tolist(), own.leaders(), strict=True):
+            leaders[s] = entry
     return leaders
 
 
@@ -92,7 +91,21 @@ def _may_be_counts(contest: Contest) -> Flags:
     if (rows.total(other) > 0).all():
         return np.zeros(rows.count, bool)
     other |= ((y < 0) | (y > _GREATEST)) & rows.used & ~missing_codes(rows)
-    return np.asarray((rows.total(other) == 0) & (rows.total(rows.used) >= _FEWEST))
+    whole = (rows.total(other) == 0) & (rows.total(rows.used) >= _FEWEST)
+    return np.asarray(whole & (_is_scattered(rows) | (rows.total(rows.used & (y > 1)) == 0)))
+
+
+@np.errstate(all="ignore")
+def _is_scattered(rows: Rows) -> Flags:
+    """Chance seldom leaves neighbouring counts alike, as a sensor's whole readings often are."""
+    positions, counts = rows.sorted_positions()
+    y, owner = rows.y[positions], np.arange(rows.count).repeat(counts)
+    totals = (y[1:] + y[:-1]) * (owner[1:] == owner[:-1])
+    pairs, apart = (
+        np.bincount(owner[1:], own, rows.count)
+        for own in (totals > 0, (totals > 0) & (np.diff(y) ** 2 > _ALIKE * totals))
+    )
+    return np.asarray(apart > _SCATTERED * pairs)
 
 
 def _one(entry: Entry) -> tuple[Posterior, slice]:
@@ -104,7 +117,9 @@ def _deviations(entry: Entry) -> Floats:
     posterior, own = _one(entry)
     rows = posterior.problem.weighted
     weights = np.ones(own.stop - own.start) if rows.weights is None else rows.weights[own]
-    return posterior.sigma[entry.place] / np.sqrt(weights[(weights > 0) & ~np.isnan(rows.y[own])])
+    return np.asarray(
+        posterior.sigma[entry.place] / np.sqrt(weights[(weights > 0) & ~np.isnan(rows.y[own])])
+    )
 
 
 @np.errstate(all="ignore")

@@ -68,7 +68,7 @@ class Growth(Mean, kind="growth"):
         refuse("y", rows.y, impossible, problem, "Change its sign, or drop the link.")
 
     def _inside(self, rows: Rows) -> Floats:
-        return np.maximum(rows.y, rows.spread(_first_floor(rows)))
+        return np.asarray(np.maximum(rows.y, rows.spread(_first_floor(rows))))
 
     def _share(self, rows: Rows) -> tuple[Floats, Floats]:
         """The root of V, and the mean over that."""
@@ -87,7 +87,7 @@ class Growth(Mean, kind="growth"):
         return 2 * (1 - self._share(rows)[1] ** 2)
 
     def learnt(self, residuals: Residuals) -> tuple[Self, Floats]:
-        rows, weights, y, mean, _ = residuals
+        rows, weights, y, mean, *_ = residuals
         used = weights > 0
         top, n = np.maximum.reduceat(mean * used, rows.starts[:-1]), rows.total(used)
         means, squares = ((own / rows.spread(top)) ** 2 for own in (mean, y - mean))

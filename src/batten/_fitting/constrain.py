@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from batten._fitting.constrained_curves import programme_of
+from batten._fitting.constrained_curves import programme_of, table_lam
 from batten._fitting.constraints import Constraints
 from batten._fitting.curve_priors import curve_prior
 from batten._fitting.posterior import Posterior, solve_at
+from batten._fitting.rounding import least_table_variance
 from batten._fitting.selectors import ByCriterion, Choice
 from batten._kernels.process import X
 from batten._parts import listed
@@ -18,43 +19,52 @@ from batten._types import Floats
 # A curve has this many segments for each df, where that df is spent; and by order, this many more
 # spread evenly. At high orders more would lose digits, and are not needed.
 _PER_DF, _EVEN = 4, (400, 60, 40, 30, 20, 15)
-OFFSETS = np.array([0, -1.5, -3, -4.5])
-CHARGE = 1.4
-ACC = 0.1
+# In log lam: the steps in which it is tried with pins.
+_STEP = 1.0
 
 
 def constrain(free: Posterior, constraints: Constraints) -> Posterior:
-    """Its breaks are chosen here, unless it has them."""
-    problem = free.problem
-    spline = free if problem.is_spline_alone else free.spline_alone
-    if not len(constraints.breaks):
-        constraints = replace(constraints, breaks=listed(_breaks(free, spline, constraints)))
-    problem = problem.with_constraints(constraints)
-    own, log_lam = problem.spline_constraints, spline.log_lam.copy()
-    known: dict[int, Programme] = {}
-    if (
-        isinstance(free.selector, ByCriterion)
-        and free.selector.is_default
-        and not free.selector.shared
-        and free.problem.is_spline_alone
+    """On breaks that suit the free fit."""
+    spline = free if free.problem.is_spline_alone else free.spline_alone
+    constraints = replace(constraints, breaks=listed(_breaks(free, spline, constraints)))
+    selector, log_lam = free.selector, free.log_lam.copy()
+    own_level = isinstance(selector, ByCriterion) and selector.is_default and not selector.shared
+    if own_level and np.isneginf(log_lam).any():  # To interpolate would leave nothing to constrain.
+        log_lam = np.where(np.isneginf(log_lam), free.wary.log_lam, log_lam)
+    for s in (
+        np.flatnonzero(free.fault == 0).tolist() if own_level and len(constraints.pins) else ()
     ):
-        for s in np.flatnonzero(free.fault == 0).tolist():
-            known[s] = programme_of(spline.problem, own, s, None)
-            log_lam[s] = _best(known[s], spline, s)
-    return solve_at(
-        problem, free.selector, Choice(log_lam, free.witnesses, free.fault), problem.smoother
-    )
+        steps = None if (fit := free.fits[s]) is None else free.problem.steps(fit)
+        programme = programme_of(spline.problem, constraints.through(free.problem.link), s, steps)
+        log_lam[s] = _with_pins(programme, spline, s, log_lam[s])
+    return constrained_at(free, constraints, log_lam)
 
 
-def constrained_at(posterior: Posterior, constraints: Constraints) -> Posterior:
-    """At its lam."""
+def constrained_at(posterior: Posterior, constraints: Constraints, log_lam: Floats) -> Posterior:
     problem = posterior.problem.with_constraints(constraints)
-    choice = Choice(posterior.log_lam, posterior.witnesses, posterior.fault)
+    choice = Choice(log_lam, posterior.witnesses, posterior.fault)
     return solve_at(problem, posterior.selector, choice, problem.smoother)
 
 
-def _best(programme, spline, s):
-    return spline.log_lam[s]
+def _with_pins(programme: Programme, spline: Posterior, s: int, log_lam: float) -> float:
+    """A pin is a reading too, and one far from the rows calls for a curve that bends more."""
+    problem = spline.problem
+    assert isinstance(problem.smoother, StateSpace) and programme.pins is not None
+    _, roughest, smoothest, *_ = problem.smoother.ranges[s].tolist()
+    start, least = np.clip(log_lam, roughest, smoothest + 3), least_table_variance(problem)[s]
+    freedom = programme.n + len(programme.pins.first) - problem.null_dimension
+    rank = programme.basis.splines.size - problem.null_dimension
+
+    def deviance(trial: float) -> float:
+        triangle = programme.pinned(programme.free(table_lam(problem, s, trial)))
+        variance = max(triangle.misfit / max(freedom, 1), least, 1e-30)
+        determinant = -np.log(triangle.rows[:, 0]).sum() - rank * trial
+        return float(freedom * np.log(variance) + triangle.misfit / variance + determinant)
+
+    trials = np.arange(start + _STEP, roughest - 2 * _STEP, -_STEP)
+    deviances = np.array([deviance(own) for own in trials])
+    best = 1 + int(deviances[1:-1].argmin())
+    return log_lam if best == 1 else float(trials[best])
 
 
 def _breaks(free: Posterior, spline: Posterior, constraints: Constraints) -> list[Floats]:

@@ -30,7 +30,7 @@ def programme_of(
     """For the spline alone, with constraints on its own scale."""
     knots, order = problem.smoother.knots, curve_prior(problem).order
     limits = constraints.limits(s)
-    return Programme(knots, s, order, constraints.breaks[s], limits, constraints.pins, steps)
+    return Programme(knots, s, order, constraints.breaks_of(s), limits, constraints.pins, steps)
 
 
 def table_lam(problem: Problem, s: int, log_lam: float) -> float:
@@ -51,19 +51,15 @@ class ConstrainedCurves:
         constraints: Constraints,
         steps: Sequence[Steps | None],
         free: Curves,
-        known: dict[int, Programme],
     ) -> None:
         self.problem, self.constraints, self.free = problem, constraints, free
         self.lost_df, self.added_misfit = np.zeros((2, len(log_lam)))
         self.contradicted: Flags = np.zeros(len(log_lam), bool)
         self.solved: dict[int, tuple[Programme, Triangle, Answer]] = {}
-        self.programmes = known
         for s in np.flatnonzero(problem.smoother.knots.counts * ~np.isnan(log_lam)).tolist():
-            if len(constraints.breaks[s]) < 2:
+            if len(constraints.breaks_of(s)) < 2:
                 continue
-            if s not in known:
-                known[s] = programme_of(problem, constraints, s, steps[s])
-            programme = known[s]
+            programme = programme_of(problem, constraints, s, steps[s])
             unlimited = programme.free(table_lam(problem, s, log_lam[s]))
             (df, rss), answer = programme.totals(unlimited), programme.solve(unlimited, _ACCURACY)
             self.solved[s], self.contradicted[s] = (

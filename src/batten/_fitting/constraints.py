@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from batten._fitting.links import Link
 from batten._inputs.rows import Rows
 from batten._options import MAX_ORDER, MAX_PINS, SHAPES
-from batten._parts import Part, listed, per_series
+from batten._parts import Part, per_series
 from batten._smoothers.programme import Limit
 from batten._types import Floats
 
@@ -20,7 +20,8 @@ class Constraints(Part, kind="constraints"):
     bend: int  # likewise
     bounds: Floats  # the lower and the upper, on the scale of y
     pins: Floats  # rows of x, value and derivative
-    breaks: NDArray[Any] = per_series(dtype=list)  # of the spline; none if there is no fit
+    # Of the spline. None while the rest of the model is learnt, without the constraints.
+    breaks: NDArray[Any] | None = per_series(None, dtype=list)
     # A neighbouring quantile, as coefficients on those breaks.
     floor: NDArray[Any] | None = per_series(None, dtype=list)
     ceiling: NDArray[Any] | None = per_series(None, dtype=list)
@@ -43,12 +44,19 @@ class Constraints(Part, kind="constraints"):
         pins[on_values, 1] = link.of(pins[on_values, 1])
         return replace(self, bounds=link.of(np.clip(self.bounds, *link.range)), pins=pins)
 
+    def breaks_of(self, s: int) -> Floats:
+        """None for a series that has no fit."""
+        assert self.breaks is not None
+        return np.asarray(self.breaks[s])
+
     def limits(self, s: int) -> list[Limit]:
         lower, upper = self.bounds.tolist()
         limits = [Limit(0, 1, lower)] * (lower > -np.inf) + [Limit(0, -1, upper)] * (upper < np.inf)
         limits += [Limit(k, sign) for k, sign in ((1, self.slope), (2, self.bend)) if sign]
         neighbours = (1, self.floor), (-1, self.ceiling)
-        return limits + [Limit(0, sign, own[s]) for sign, own in neighbours if own is not None]
+        return limits + [
+            Limit(0, sign, own[s]) for sign, own in neighbours if own is not None and len(own[s])
+        ]
 
     def range_of(self, derivative: int) -> tuple[float, float]:
         if not derivative:
@@ -60,8 +68,9 @@ class Constraints(Part, kind="constraints"):
         if self.bounds.shape != (2,) or self.pins.shape[1:] != (3,) or len(self.pins) > MAX_PINS:
             return False
         pins = np.isfinite(self.pins).all() and np.isin(self.pins[:, 2], range(MAX_ORDER)).all()
-        breaks = all(np.isfinite(own).all() and (np.diff(own) > 0).all() for own in self.breaks)
+        every = () if self.breaks is None else self.breaks
+        breaks = all(np.isfinite(own).all() and (np.diff(own) > 0).all() for own in every)
         return bool(pins and breaks and {self.slope, self.bend} <= {-1, 0, 1})
 
 
-NO_CONSTRAINTS = Constraints(0, 0, np.array([-np.inf, np.inf]), np.empty((0, 3)), listed([]))
+NO_CONSTRAINTS = Constraints(0, 0, np.array([-np.inf, np.inf]), np.empty((0, 3)))

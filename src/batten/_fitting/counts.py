@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -40,12 +41,13 @@ class Counts(Mean):
         used = rows.used
         whole = rows.total(used & (rows.y != np.rint(rows.y))) == 0
         if rows.weights is None:
-            return whole.astype(float)
-        return whole * np.sqrt(rows.total(rows.used_weights) / np.maximum(rows.total(used), 1))
+            return np.where(whole, 1.0, 0.0)
+        weight = rows.total(np.fmax(rows.used_weights, 0)) / np.maximum(rows.total(used), 1)
+        return np.where(whole, np.sqrt(weight), 0.0)
 
     def learnt(self, residuals: Residuals) -> tuple[Self, Floats]:
         """Pearson's estimate, in which a row that expects next to nothing has next to no say."""
-        rows, weights, y, mean, _ = residuals
+        rows, weights, y, mean, *_ = residuals
         variance = np.nan_to_num(self.deviation(mean, self.sizes, rows.spread)) ** 2
         scaled = (weights > 0) / (variance + 1)
         squares = rows.total(weights * scaled * (y - mean) ** 2)
@@ -62,11 +64,22 @@ class Counts(Mean):
         return np.asarray(-(self._deviance(rows) / variance + np.log(np.maximum(own, 1))) / 2)
 
     def quantile(self, share: Any, mean: Floats, deviation: Floats, size: Any) -> Floats:
-        from scipy.stats import nbinom
+        """Of a negative binomial."""
+        from scipy.special import betainc
 
-        mean = np.maximum(mean, 1e-100)
-        chance = np.clip(mean / deviation**2, 1e-12, 1 - 1e-9)
-        return np.asarray(nbinom.ppf(share, mean * chance / (1 - chance), chance))
+        chance = np.clip(mean / deviation**2, 1e-12, 1 - 1e-7)
+        shape, top = mean * chance / (1 - chance), mean + deviation / math.sqrt(1 - share)
+        return _least_count(lambda k: betainc(shape + 1e-100, k + 1, chance) >= share, top)
+
+
+def _least_count(is_enough: Callable[[Floats], Flags], top: Floats) -> Floats:
+    """By bisection, since SciPy's own inverses can take for ever near a limit."""
+    low, high = np.full(len(top), -1.0), np.ceil(np.minimum(top, 1e15))
+    while (high - low > 1).any():
+        middle = np.ceil((low + high) / 2)
+        enough = is_enough(middle) | (middle == high)
+        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
+    return high
 
 
 def _relative_entropy(y: Floats, mean: Floats) -> Floats:
@@ -119,17 +132,14 @@ class NegativeBinomial(Counts, kind="negative-binomial"):
 
     def learnt(self, residuals: Residuals) -> tuple[Self, Floats]:
         """By weighted moments. They hold for averages too, whose sigma is then found as well."""
-        rows, weights, y, mean, _ = residuals
+        rows, weights, y, mean, *_ = residuals
         family, least, used = self, self.least_sigma(rows), weights > 0
         unit = rows.total(weights) / rows.total(used)
         squares = weights / rows.spread(unit) * (y - mean) ** 2
+        left = np.clip(1 - residuals.leverage(), 1e-3, 1) * mean
         for _ in range(_MOMENT_STEPS):
-            excess = family._excess(rows.spread)
-            shares = used / (1 + excess * mean) ** 2
-            say = shares * mean**2
-            say /= rows.spread(np.maximum.reduceat(say, rows.starts[:-1]))
-            inflation = rows.spread(rows.total(say) / residuals.freedom(say))
-            found = rows.total(shares * (inflation * squares - mean)) / rows.total(shares * mean**2)
+            shares = used / (1 + family._excess(rows.spread) * mean) ** 2
+            found = rows.total(shares * (squares - left)) / rows.total(shares * left * mean)
             family = replace(family, excess=np.clip(np.nan_to_num(found), 0, 1e3))
         return family, np.where(least > 0, least, Counts.learnt(family, residuals)[1])
 
@@ -192,13 +202,10 @@ class Binomial(Counts, kind="binomial"):
         return 2 * (successes + _relative_entropy(self.sizes - rows.y, self.mean(-self.linear)))
 
     def quantile(self, share: Any, mean: Floats, deviation: Floats, size: Any) -> Floats:
-        """Of a binomial; or of a beta, for shares that vary less than chance would make them."""
-        from scipy.stats import beta, binom
+        """Of a binomial of as many trials as have that variance."""
+        from scipy.special import betainc
 
         p = np.clip(mean / size, 1e-12, 1 - 1e-12)
-        ratio = deviation**2 / (size * p * (1 - p))
-        # A binomial of fewer trials has that variance.
-        trials = np.maximum(np.rint(size / ratio), 1)
-        total = np.maximum(size / ratio - 1, 1e-3)
-        smooth = beta.ppf(share, p * total, (1 - p) * total)
-        return np.asarray(size * np.where(ratio >= 1, binom.ppf(share, trials, p) / trials, smooth))
+        trials = np.clip(np.rint(p * (1 - p) * (size / deviation) ** 2), 1, 1e9)
+        count = _least_count(lambda k: betainc(trials - k + 1e-100, k + 1, 1 - p) >= share, trials)
+        return np.asarray(count / trials * size)

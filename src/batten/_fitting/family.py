@@ -20,6 +20,10 @@ class Family(Part, ABC):
 
     # In standard errors: the fit has settled when a step is shorter than this.
     tolerance: ClassVar[float]
+    # Or than this, relative to the size of the working values.
+    negligible: ClassVar[float] = 1e-9
+    # In whole steps.
+    longest_stride: ClassVar[float] = 1.0
 
     @property
     def link(self) -> Link | None:

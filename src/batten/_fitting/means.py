@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -26,6 +27,7 @@ class Residuals(NamedTuple):
     y: Floats  # 0 for such a row
     mean: Floats  # and 1
     df: Floats
+    leverage: Callable[[], Floats]
 
     def freedom(self, say: Floats) -> Floats:
         """The residual df of rows that each have a say from 0 to 1."""

@@ -13,6 +13,7 @@ from batten._fitting.means import Mean
 from batten._fitting.posterior import Posterior, solve_at
 from batten._fitting.scoring import step
 from batten._fitting.selectors import Choice
+from batten._fitting.term_curves import WHOLE, TermCurves
 from batten._types import Floats
 
 # On the link's scale: a standard error below this leaves the fit's own band near enough right.
@@ -29,7 +30,7 @@ def padded(posterior: Posterior) -> Posterior | None:
     problem, used = problem.with_constraints(None), problem.trusted.used
     choice = Choice(posterior.log_lam, fault=posterior.fault)
     with np.errstate(all="ignore"):
-        vague = used & (_errors(posterior, posterior.sigma) * np.abs(family.tilt(rows)) > _VAGUE)
+        vague = used & (_variances(posterior, posterior.sigma) * family.tilt(rows) ** 2 > _VAGUE**2)
         needed = rows.spread(rows.total(vague) > 0)
         if not needed.any():
             return None
@@ -39,7 +40,7 @@ def padded(posterior: Posterior) -> Posterior | None:
             moved = replace(problem, family=own)
             fit = solve_at(moved, posterior.selector, choice, moved.smoother)
             information = np.asarray(moved.working.weights) / rows.used_weights
-            push = np.minimum(_errors(fit, posterior.sigma) ** 2, 2) * information * own.tilt(rows)
+            push = np.minimum(_variances(fit, posterior.sigma), 2) * information * own.tilt(rows)
             linear = own.linear + _STRIDE * step(fit)[0] * needed
             own = replace(own, linear=linear, push=np.nan_to_num(push) * needed)
     # The pushes are no noise, and the rows' own was found already.
@@ -47,6 +48,10 @@ def padded(posterior: Posterior) -> Posterior | None:
     return fit
 
 
-def _errors(posterior: Posterior, sigma: Floats) -> Floats:
-    rows = posterior.rows
-    return np.asarray(posterior.free_curves.deviation(rows.points, 0) * rows.spread(sigma))
+def _variances(posterior: Posterior, sigma: Floats) -> Floats:
+    """Of the fit at each row."""
+    problem = posterior.problem
+    curves = posterior.free_curves if problem.terms is None else TermCurves(posterior, WHOLE, None)
+    return np.asarray(
+        curves.leverage() * problem.rows.spread(sigma**2) / problem.weighted.used_weights
+    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from batten._fitting.constrained_curves import ConstrainedCurves
 from batten._fitting.curve_priors import CurvePrior, curve_prior
-from batten._fitting.problem import CONTRADICTED, QUIETEST, Problem
+from batten._fitting.problem import CONTRADICTED, QUIETEST, UNSETTLED, Problem
 from batten._fitting.rounding import least_sigma
 from batten._fitting.selectors import ByCriterion, Choice, Selector
 from batten._forking import cached_property
@@ -35,7 +35,7 @@ class Posterior(Part, kind="posterior"):
     fault: Integers = per_series(dtype=np.int64)
     df: Floats = per_series()
     residual_df: Floats = per_series()
-    rss: Floats = per_series()  # over unit squared
+    rss: Floats = per_series()  # over unit squared, and without any constraints
     unit: Floats = per_series()
     fitted: Floats = per_row()  # on the spline's scale
     witnesses: Floats | None = per_series(None)  # see Choice; NaN where it is the true n
@@ -48,7 +48,7 @@ class Posterior(Part, kind="posterior"):
     @cached_property
     def curves(self) -> Curves:
         """Of the spline, as if any terms and deviations were known."""
-        return self.free_curves if self.problem.constraints is None else self.constrained
+        return self.constrained if self.problem.is_constrained else self.free_curves
 
     @cached_property
     def constrained(self) -> ConstrainedCurves:
@@ -56,7 +56,7 @@ class Posterior(Part, kind="posterior"):
         spline = self if alone else self.spline_alone
         steps = [None if own is None else problem.steps(own) for own in self.fits]
         return ConstrainedCurves(
-            spline.problem, spline.log_lam, problem.spline_constraints, steps, self.free_curves, {}
+            spline.problem, spline.log_lam, problem.spline_constraints, steps, self.free_curves
         )
 
     @cached_property
@@ -111,6 +111,12 @@ class Posterior(Part, kind="posterior"):
         return np.where((self.fault == 0) & (counted > 0), counted, 0).astype(np.int64)
 
     @property
+    def free_residual_df(self) -> Floats:
+        """Without any constraints, which goes with `rss`."""
+        constrained = self.problem.is_constrained
+        return self.residual_df - self.constrained.lost_df if constrained else self.residual_df
+
+    @property
     def curve_df(self) -> Floats:
         """Without those of any subjects' deviations."""
         if self.problem.subjects is None:
@@ -139,7 +145,7 @@ class Posterior(Part, kind="posterior"):
         if self.problem.subjects is not None:  # The spread of the subjects keeps its bands open.
             return None
         freedom = self.n - self.problem.null_dimension
-        series = np.flatnonzero(self.residual_df < _ENOUGH_RESIDUALS * freedom)
+        series = np.flatnonzero(self.free_residual_df < _ENOUGH_RESIDUALS * freedom)
         if not (len(series) and self._chose_a_curve):
             return None
         least_df = self.n - _ENOUGH_RESIDUALS * freedom
@@ -182,9 +188,9 @@ class Posterior(Part, kind="posterior"):
     def _sigma_of_residuals(self) -> Floats:
         told_to = (self.log_lam == -np.inf) & (not isinstance(self.selector, ByCriterion))
         forced = told_to | (self.n <= self.problem.null_dimension)
-        known = (self.fault == 0) & (self.residual_df > np.where(forced, 0.5, 0))
+        known = (self.fault == 0) & (self.free_residual_df > np.where(forced, 0.5, 0))
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(known, np.sqrt(self.rss / self.residual_df) * self.unit, np.nan)
+            return np.where(known, np.sqrt(self.rss / self.free_residual_df) * self.unit, np.nan)
 
     def where_sound(self, per_series: Floats) -> Floats:
         return np.where(self.fault == 0, per_series, np.nan)
@@ -220,7 +226,7 @@ def solve_at(problem: Problem, selector: Selector, choice: Choice, smoother: Smo
     posterior = Posterior(
         problem, selector, log_lam, fault, *totals, fit.fitted, choice.witnesses, fit.coefficients
     )
-    if problem.constraints is not None:
+    if problem.is_constrained:
         return _constrained(posterior)
     if smoother.knots.left_out and isinstance(problem.prior, CurvePrior):
         absent = np.flatnonzero(np.isnan(fit.fitted))
@@ -238,14 +244,13 @@ def solve_at(problem: Problem, selector: Selector, choice: Choice, smoother: Smo
 def _constrained(free: Posterior) -> Posterior:
     """With the fit and totals of its constrained curves."""
     problem, rows, curves = free.problem, free.problem.weighted, free.constrained
-    fault = np.where((free.fault == 0) & curves.contradicted, CONTRADICTED, free.fault)
+    unmet = CONTRADICTED if len(curves.constraints.pins) else UNSETTLED  # Only pins can clash.
+    fault = np.where((free.fault == 0) & curves.contradicted, unmet, free.fault)
     fitted = curves.pieces(rows.points) + free.offsets
-    with np.errstate(all="ignore"):
-        rss = free.rss + curves.added_misfit * problem.independent_knots.units["square"]
     if problem.subjects is not None:
         fitted += problem.subjects.deviation
     fitted[rows.spread(fault != 0)] = np.nan
     totals = {"df": free.df - curves.lost_df, "residual_df": free.residual_df + curves.lost_df}
-    posterior = replace(free, fault=fault, rss=rss, fitted=fitted, **totals)  # type: ignore[arg-type]
+    posterior = replace(free, fault=fault, fitted=fitted, **totals)  # type: ignore[arg-type]
     vars(posterior)["constrained"] = curves
     return posterior

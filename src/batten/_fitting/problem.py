@@ -104,6 +104,10 @@ class Problem(Part, kind="problem"):
         return self.terms is None and self.subjects is None
 
     @property
+    def is_constrained(self) -> bool:
+        return self.constraints is not None and self.constraints.breaks is not None
+
+    @property
     def null_dimension(self) -> int:
         return self.prior.null_dimension + (0 if self.terms is None else self.terms.count)
 

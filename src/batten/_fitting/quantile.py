@@ -21,14 +21,17 @@ def rounded_step(z: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Quantile(Family, kind="quantile"):
-    level: float
-    logged: bool  # whether the spline is of the quantile's log
     rounding: Floats = per_row()  # the width of the step from below the curve to above it
     # That step's mean, which differs from the level by what rounding adds; and its mean slope.
     share: Floats = per_series()
     slope: Floats = per_series()
+    level: float = 0.5
+    logged: bool = False  # whether the spline is of the quantile's log
 
     tolerance: ClassVar[float] = 0.05
+    negligible: ClassVar[float] = 1e-6
+    # Far from its place, a curve is pulled no harder than near it.
+    longest_stride: ClassVar[float] = 1e3
 
     @property
     def link(self) -> Link | None:

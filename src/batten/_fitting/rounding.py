@@ -39,6 +39,7 @@ def least_sigma(problem: Problem) -> Floats:
     return np.asarray(least * np.sqrt(variance))
 
 
+@np.errstate(all="ignore")  # A series may have no rows.
 def least_table_variance(problem: Problem) -> Floats:
     """In the knots' units. Errors are shared along a run, so to a slow curve they are greater."""
     knots = problem.independent_knots

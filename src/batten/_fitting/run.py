@@ -39,6 +39,8 @@ class Request:
 def default_criterion(problem: Problem) -> Criterion:
     if problem.noise.correlation or problem.family or (problem.terms and problem.terms.seasons):
         return NAMED["reml"]
+    if problem.constraints:  # They take out the wiggles that the usual one guards against.
+        return NAMED["reml"]
     # In a regression df is often a large part of n, where the robust surcharge does harm.
     return NAMED["auto"] if isinstance(problem.prior, CurvePrior) else Auto(gamma=1.0)
 

@@ -13,8 +13,6 @@ from batten._types import Floats
 _MOST_STEPS = 200
 # In standard errors: a fit that still moves by this much after those steps is no answer.
 _ADRIFT = 0.3
-# Relative to the fit: a step that only rounding may have made.
-_ROUNDING = 1e-9
 
 
 def family_of(problem: Problem) -> Family:
@@ -36,10 +34,12 @@ def step(posterior: Posterior) -> tuple[Floats, Floats]:
         weights = np.fmax(np.asarray(rows.weights), 0) * (rows.y == rows.y)
         unit = posterior.problem.independent_knots.units["y"]
         squares = rows.total(weights * np.square(change / rows.spread(unit)))
-        variance = posterior.rss * (posterior.unit / unit) ** 2 / np.fmax(posterior.residual_df, 1)
+        variance = (
+            posterior.rss * (posterior.unit / unit) ** 2 / np.fmax(posterior.free_residual_df, 1)
+        )
         if (sigma := posterior.problem.noise.sigma) is not None:
             variance = np.fmax(variance, (sigma / unit) ** 2)
-        least = (_ROUNDING / family.tolerance) ** 2 * rows.total(weights)
+        least = (family.negligible / family.tolerance) ** 2 * rows.total(weights)
         length = np.sqrt(squares / (variance * posterior.df + least))
     return change, np.where(posterior.fault == 0, length, 0)
 
@@ -76,8 +76,16 @@ def converge(posterior: Posterior, tolerance: float | None = None) -> Posterior:
 
 @np.errstate(all="ignore")
 def _damped(stride: Floats, change: Floats, before: Floats, posterior: Posterior) -> Floats:
-    """A step that undoes the one before shows by how much both were too long."""
+    """A step that undoes the one before shows by how much both were too long, and one that
+    repeats it how much too short.
+    """
     rows = posterior.problem.weighted
     pull = rows.used_weights * before / rows.spread(rows.total(np.abs(before)))
     ratio = np.nan_to_num(rows.total(pull * change) / rows.total(pull * before))
-    return np.asarray(np.clip(stride / (1 - np.clip(ratio, -3, 0.3)), 0.02, 1))
+    return np.asarray(
+        np.clip(
+            stride / (1 - np.clip(ratio, -3, 0.4)),
+            1e-3,
+            family_of(posterior.problem).longest_stride,
+        )
+    )

@@ -23,10 +23,12 @@ from batten._kernels.compiler import (
 from batten._kernels.tracing import read, traced, write
 
 # The columns of the room that an interior-point search works in, which has a row for each limit.
-BOUND, SOFTNESS, SLACK, FORCE, SLACK_STEP, FORCE_STEP = range(6)
-# Over a row's own variance: that of a limit which binds. So limits that clash give way visibly.
+BOUND, SLACK, FORCE, SLACK_STEP, FORCE_STEP = range(5)
+# The variance of a limit that binds, over the least that a row has. So limits that clash give way.
 HARD = 1e-14
-_MOST_STEPS, _TO_THE_WALL = 80, 0.995
+_MOST_STEPS, _TO_THE_WALL = 200, 0.99
+# In margins. A start that is too near the limits would creep along them.
+_FIRST_SLACK = 1e11
 
 # What is known of the unknowns that rows can still touch, and the misfit so far.
 Window = tuple[Belief, Number]
@@ -134,6 +136,8 @@ def interior_point(width: int) -> Kernel:
         triangle: Matrix,
         first: Indices,
         rows: OutMatrix,
+        variance: Float,
+        margin: Float,
         tolerance: Float,
         room: OutMatrix,
         out: OutMatrix,
@@ -142,67 +146,66 @@ def interior_point(width: int) -> Kernel:
         """Minimise a triangle's misfit while no row is below its BOUND, by Mehrotra's method.
 
         A step takes each limit as a reading, whose variance is its slack over its force. `out`
-        gets the last such triangle. Returns the worst shortfall, in units of the unknowns.
+        gets the last such triangle. `variance` is about the least that a row has, and `margin` the
+        slack that rounding allows. Returns the worst shortfall, or -1 if there never was one.
         """
-        count, start, left = len(first), 0.0, 1.0
+        count, worst, softness = len(first), 0.0, HARD * variance
         _substitute(width, triangle, unknowns)
         for r in range(count):
-            variance = 0.0
-            for j in range(width):
-                if first[r] + j < len(triangle):
-                    variance += rows[r, 1 + j] * rows[r, 1 + j] * triangle[first[r] + j, 0]
-            slack = _value(width, rows, r, first[r], unknowns) - room[r, BOUND]
-            room[r, SOFTNESS], room[r, SLACK] = HARD * variance, slack if slack > 0.0 else 0.0
-            if slack < 0.0 and slack * slack > start * variance:
-                start = slack * slack / variance
-        if start == 0.0:
+            room[r, SLACK] = _value(width, rows, r, first[r], unknowns) - room[r, BOUND]
+            worst = -room[r, SLACK] if -room[r, SLACK] > worst else worst
+        if worst == 0.0:
             return -1.0
-        start = start if start > 100.0 * tolerance else 100.0 * tolerance
+        worst += math.sqrt(100.0 * tolerance * variance) + _FIRST_SLACK * margin
+        gap, target, trust = count * worst * worst / variance, 0.0, 0.0
         for r in range(count):
-            room[r, SLACK] += math.sqrt(start * room[r, SOFTNESS] / HARD)
-            room[r, FORCE] = start / room[r, SLACK]
+            room[r, SLACK] = worst + (room[r, SLACK] if room[r, SLACK] > 0.0 else 0.0)
+            room[r, FORCE] = gap / count / room[r, SLACK]
 
-        gap, target = start * count, 0.0
         for half in range(2 * _MOST_STEPS):
             correcting = half & 1
             for r in range(count):
                 slack, inverse = room[r, SLACK], 1.0 / room[r, FORCE]
-                aim = target - room[r, SLACK_STEP] * room[r, FORCE_STEP] if correcting else 0.0
-                rows[r, 0] = room[r, SOFTNESS] + slack * inverse
+                aim = (
+                    target - trust * room[r, SLACK_STEP] * room[r, FORCE_STEP]
+                    if correcting
+                    else 0.0
+                )
+                rows[r, 0] = softness + slack * inverse
                 rows[r, width + 1] = room[r, BOUND] + slack + aim * inverse
             _merge(width, triangle, first, rows, out)
             _substitute(width, out, unknowns)
-            reach, linear, square, rounding = 0.0, 0.0, 0.0, 0.0
+            worst, reach, linear, square, forces = 0.0, 0.0, 0.0, 0.0, 0.0
             for r in range(count):
                 slack, force = room[r, SLACK], room[r, FORCE]
                 value = _value(width, rows, r, first[r], unknowns)
                 new_force = (rows[r, width + 1] - value) / rows[r, 0]
-                slack_step = value + room[r, SOFTNESS] * new_force - room[r, BOUND] - slack
+                slack_step = value + softness * new_force - room[r, BOUND] - slack
                 force_step = new_force - force
                 room[r, SLACK_STEP], room[r, FORCE_STEP] = slack_step, force_step
+                worst = worst if room[r, BOUND] - value <= worst else room[r, BOUND] - value
                 reach = -slack_step / slack if -slack_step > reach * slack else reach
                 reach = -force_step / force if -force_step > reach * force else reach
                 linear += slack * force_step + force * slack_step
                 square += slack_step * force_step
-                rounding += force
+                forces += force
             if not correcting:
                 length = 1.0 / reach if reach > 1.0 else 1.0
+                trust = length  # In full, the correction can make the steps go round in a cycle.
                 shrink = (gap + length * (linear + length * square)) / gap
-                target = shrink * shrink * shrink * gap / count
+                # Aiming at less slack than rounding leaves would only make the steps erratic.
+                least = 0.1 * (tolerance + margin * forces)
+                target = shrink * shrink * shrink * gap
+                target = (target if target > least else least) / count
                 continue
-            length = _TO_THE_WALL / reach if reach > _TO_THE_WALL else 1.0
-            gap, left = gap + length * (linear + length * square), left * (1.0 - length)
-            # Where the whole step is allowed, the unknowns are within the limits.
-            if gap < tolerance + 1e-14 * rounding and (reach <= 1.0 or left < 1e-14):
+            if gap < tolerance + margin * forces and worst < margin:
                 break
+            length = _TO_THE_WALL / reach if reach > _TO_THE_WALL else 1.0
+            gap = 0.0
             for r in range(count):
                 room[r, SLACK] += length * room[r, SLACK_STEP]
                 room[r, FORCE] += length * room[r, FORCE_STEP]
-
-        worst = 0.0
-        for r in range(count):
-            shortfall = room[r, BOUND] - _value(width, rows, r, first[r], unknowns)
-            worst = worst if shortfall <= worst else shortfall
+                gap += room[r, SLACK] * room[r, FORCE]
         return worst
 
     return loop

@@ -78,6 +78,7 @@ def merge_rows() -> Kernel:
                         heaviest, centre = weight, value
             span = period if period > 0.0 else high - low if high > low else 1.0
             bad |= span > 1e300 or span < 1e-300 or size > GREATEST_Y
+            size = size if size > 1e-300 else 1.0  # Zeros have no scale of their own.
             if bad:
                 span, size, heaviest, centre = 1.0, 1.0, 1.0, 0.0
             # A power of two scales exactly, so y keeps the digits that a large offset leaves it.

@@ -22,6 +22,9 @@ _CORRELATED, _SPIKY, _LEAST_CORRELATION = 3.5, 6.0, 0.1
 # Runs along x have this many rows on average. They differ if neighbours in x are this many times
 # further apart, in mean square, than neighbours in a run.
 _SHORTEST_RUN, _DIFFERENT = 3, 2.5
+# Constraints are contradicted if the misfit that they add is more than so many variances for each
+# df that they take, and so many besides; and is this share of all the misfit.
+_PER_DF, _CLEAR_MISFIT, _SIZEABLE = 3.0, 20.0, 0.1
 # The series whose runs are looked at, which bounds the time.
 _MOST_SERIES = 20
 
@@ -54,6 +57,22 @@ def _correlated(posterior: Posterior) -> Flags:
     excess, n = bends.excess_correlation(posterior), posterior.n
     return np.asarray(
         (excess > np.maximum(_CORRELATED / np.sqrt(n), _LEAST_CORRELATION)) & (n >= _FEWEST)
+    )
+
+
+@np.errstate(all="ignore")
+def contradicts_constraints(posterior: Posterior) -> Flags:
+    """The df that true constraints take away hold only noise."""
+    curves, square = posterior.constrained, posterior.problem.independent_knots.units["square"]
+    added, lost = curves.added_misfit * square, np.maximum(curves.lost_df, 1)
+    variance = np.fmax(posterior.sigma / posterior.unit, 1e-9 * np.sqrt(square)) ** 2
+    # A quantile may be held back by its neighbour, which is no fault of the caller's.
+    own = posterior.problem.constraints
+    alone = own is not None and own.floor is None and own.ceiling is None
+    return np.asarray(
+        (added > variance * (_PER_DF * lost + _CLEAR_MISFIT))
+        & (added > _SIZEABLE * posterior.rss)
+        & alone
     )
 
 

@@ -110,7 +110,7 @@ class LinkedCurve(FittedCurve):
     @cached_property
     def _padded(self) -> FittedCurve | None:
         posterior = padded(self.posterior)
-        return posterior and FittedCurve(posterior, self.parts, self._between)
+        return None if posterior is None else FittedCurve(posterior, self.parts, self._between)
 
     def _usual_sizes(self, points: Points) -> Any:
         """Of a new reading: at a row its own, and elsewhere its series' median."""
@@ -147,6 +147,7 @@ class LinkedCurve(FittedCurve):
         )
         return lower, upper
 
+    @np.errstate(all="ignore")
     def draw(
         self, s: int, x: Floats, derivative: int, count: int, rng: np.random.Generator
     ) -> Floats:

@@ -105,7 +105,7 @@ class Linked:
         """For a single series, from its first break."""
         breaks, cycles = self.breaks, 0.0
         if self.period:
-            cycles, x = np.divmod(x - breaks[0], self.period)  # type: ignore[assignment]
+            cycles, x = np.divmod(x - breaks[0], self.period)
             x = x + breaks[0]
         known, gap = np.append(x[~np.isnan(x)], breaks), (np.ptp(breaks) or 1.0) / len(breaks)
         for end, last in (known.min(), breaks[0]), (known.max(), breaks[-1]):

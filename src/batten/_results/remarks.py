@@ -43,6 +43,12 @@ def remarks(solved: Solved, frame: Frame) -> Iterator[str]:
         yield from _about_period(prior.period, frame)
     elif first.problem.subjects is None:
         yield from _about_runs(solved, frame)
+    if first.problem.is_constrained and (whose := where(doubts.contradicts_constraints)):
+        yield (
+            f"{whose} the rows lie far further from the curve than they would without its "
+            f"constraints, and its band does not allow for that. Check {option('constraint')}, "
+            f"{option('bounds')} and {option('pins')}."
+        )
     if not frame.layout.shape:
         yield from _about_seasons(first, frame)
     if not frame.layout.shape and chosen and frame.automatic is not None:

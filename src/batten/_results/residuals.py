@@ -37,6 +37,19 @@ def between_rows(posterior: Posterior, per_row: Floats, points: Points) -> Float
     return np.asarray(np.exp(logs))
 
 
+@np.errstate(all="ignore")
+def readings(posterior: Posterior, effects: Floats, on_link: bool) -> Floats:
+    """Each y over its size, less these effects on the spline's scale."""
+    problem, link = posterior.problem, posterior.problem.link
+    y = problem.rows.y / getattr(problem.family, "sizes", 1.0)
+    if link is None:
+        return np.asarray(y - effects)
+    linear = link.of(y) - effects
+    if on_link:
+        return np.where(np.isfinite(linear), linear, np.nan)
+    return np.where(np.isnan(linear), y, link.mean(linear))
+
+
 def standardised(posterior: Posterior) -> Floats:
     """Rows that were set aside are measured too."""
     rows, factor = posterior.problem.working, posterior.problem.noise.factor

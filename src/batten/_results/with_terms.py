@@ -15,7 +15,7 @@ from batten._forking import cached_property
 from batten._inputs.covariates import new_columns
 from batten._inputs.points import Points
 from batten._parts import listed
-from batten._results import bands
+from batten._results import bands, residuals
 from batten._results.curve import Curve, Derived
 from batten._results.effects import Breaks, labelled
 from batten._results.patched import PatchedCurve, curve_of
@@ -90,25 +90,13 @@ class WithTerms(Curve):
         if covariates is not None:
             coefficients = np.nan_to_num(self._effects[0][:, : covariates.shape[1]])
             effects = (covariates * coefficients.repeat(np.diff(rows.starts), 0)).sum(1)
-        patches = [own.problem for own in posteriors(self._posterior)]
-
-        @np.errstate(all="ignore")
-        def adjusted(p: int, points: Points) -> Floats:
-            problem, link = patches[p], patches[p].link
-            y = problem.rows.y / getattr(problem.family, "sizes", 1.0)
-            own = (
-                effects
-                if len(patches) == 1
-                else effects[rows.take(self._posterior.patches[p].series)[1]]
-            )  # type: ignore[union-attr]
-            if link is None:
-                return np.asarray(y - own)
-            linear = link.of(y) - own
-            if on_link:
-                return np.where(np.isfinite(linear), linear, np.nan)
-            return np.where(np.isnan(linear), y, link.mean(linear))
-
-        return per_point(self._posterior, rows.points, adjusted)
+        each = posteriors(self._posterior)
+        # Points carry any value for each row to its patch.
+        return per_point(
+            self._posterior,
+            Points(effects, rows.starts, shared=False),
+            lambda p, own: residuals.readings(each[p], own.x, on_link),
+        )
 
     def _at_covariates(self, x: Any, covariates: Any) -> Derived:
         """The curve with these covariates: one value of each, or one for each x."""

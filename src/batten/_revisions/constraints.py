@@ -1,6 +1,6 @@
 """Shapes, bounds and pins: what the caller said, checked, and applied once the rest is learnt."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,19 +16,17 @@ from batten._inputs.axis import Axis
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import number_in, one_of, whole_number
 from batten._options import MAX_ORDER, MAX_PINS, SHAPES
-from batten._parts import listed
 from batten._types import Floats
 
 NAMES = "constraint", "bounds", "pins"
 
 
-@dataclass
 class Constrain(Revision):
-    constraints: Constraints
     turns, essential = 0, True
 
     def finish(self, posterior: Posterior) -> Posterior:
-        return constrain(posterior, self.constraints)
+        assert posterior.problem.constraints is not None
+        return constrain(posterior, posterior.problem.constraints)
 
 
 def configure(
@@ -41,7 +39,7 @@ def configure(
     _refuse_contradictions(own, frame.axis, not (settings["jumps"] or settings["period"]))
     if problem.link is not None:
         _refuse_the_link(own, problem.link)
-    return problem, [Constrain(own)]
+    return replace(problem, constraints=own), [Constrain()]
 
 
 def read_constraints(settings: dict[str, Any], axis: Axis) -> Constraints:
@@ -57,9 +55,7 @@ def read_constraints(settings: dict[str, Any], axis: Axis) -> Constraints:
             )
         signs.append((positive in shapes) - (negative in shapes))
     slope, bend = signs
-    return Constraints(
-        slope, bend, _bounds(settings["bounds"]), _pins(settings["pins"], axis), listed([])
-    )
+    return Constraints(slope, bend, _bounds(settings["bounds"]), _pins(settings["pins"], axis))
 
 
 def _bounds(given: Any) -> Floats:

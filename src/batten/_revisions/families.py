@@ -1,6 +1,7 @@
 """Counts, proportions and amounts: linearise about the fit, and learn the noise as it goes."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from batten._fitting.problem import Problem
 from batten._fitting.scoring import converge, step
 from batten._fitting.settle import Revision
 from batten._inputs.frame import Frame
-from batten._types import Flags
+from batten._types import Flags, Floats
 
 _FAMILIES: dict[str, type[Mean]] = {
     own.kind: own for own in (Poisson, NegativeBinomial, Binomial, Gamma)
@@ -36,7 +37,8 @@ class Linearise(Revision):
         used, known = weights > 0, np.asarray(problem.noise.sigma)
         with np.errstate(all="ignore"):
             mean = np.where(used, moved.mean(moved.linear), 1)
-            residuals = Residuals(rows, weights, np.where(used, rows.y, 0), mean, posterior.df)
+            y, leverage = np.where(used, rows.y, 0), partial(_leverage, posterior)
+            residuals = Residuals(rows, weights, y, mean, posterior.df, leverage)
             family, sigma = moved.learnt(residuals)
             drift = np.abs(np.log(sigma / known))
             if family is not moved:
@@ -47,6 +49,12 @@ class Linearise(Revision):
 
     def finish(self, posterior: Posterior) -> Posterior:
         return converge(posterior)
+
+
+def _leverage(posterior: Posterior) -> Floats:
+    """The spline's own, and an even share of any other df."""
+    own, rows = posterior.free_curves.leverage(), posterior.rows
+    return np.asarray(own + rows.spread((posterior.df - rows.total(own)) / posterior.n))
 
 
 def configure(

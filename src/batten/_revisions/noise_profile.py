@@ -6,22 +6,19 @@ from typing import Any
 import numpy as np
 
 from batten._fitting.curve_priors import SplinePrior, curve_prior
-from batten._fitting.posterior import Posterior, solve
+from batten._fitting.posterior import Posterior
 from batten._fitting.problem import QUIETEST, Problem
 from batten._fitting.rounding import find_rounding
 from batten._fitting.selectors import ByCriterion
 from batten._fitting.settle import Revision
 from batten._inputs.frame import Frame
+from batten._revisions.loudness import log_variance
 from batten._revisions.prediction import Predictor
 from batten._search.minimum import minimise
 from batten._search.objective import Objective
 from batten._types import Flags, Floats
-from batten.criteria import REML, Auto
+from batten.criteria import REML
 
-# log(z^2 + _OFFSET) is nearly symmetric, and an error of 0 does it no harm. For normal z these
-# are its mean, and the slope of that mean against the log of the variance.
-_OFFSET, _MEAN, _SLOPE = 0.25, -0.2236, 0.5618
-_STEPS = 2
 # A profile has settled when its log moves by less than this, which is a tenth in the noise.
 _SETTLED = 0.2
 # The stiffness may go as this power of the variance, if that earns a nat. At 1, which is one lam
@@ -49,7 +46,13 @@ class FollowNoise(Revision):
             unit = unit * np.sqrt(mean((scores / unit) ** 2))
             rounding = rows.spread(find_rounding(problem.trusted).noise) / unit
             floor = rounding**2 * rows.used_weights
-            level = _log_variance(problem, (scores / unit) ** 2 * before, np.log(before), floor)
+            level = log_variance(
+                problem.trusted,
+                curve_prior(problem).period,
+                (scores / unit) ** 2 * before,
+                np.log(before),
+                floor,
+            )
             factor = np.exp(np.nan_to_num(level))
             factor = np.nan_to_num(np.maximum(factor / mean(factor), QUIETEST), nan=1, posinf=1)
             moved = np.sqrt(mean(np.log(factor / before) ** 2))[rows.starts[:-1]]
@@ -82,17 +85,3 @@ def _stiffened_where_loud(problem: Problem, factor: Floats) -> Problem:
     with np.errstate(all="ignore"):
         nats = rows.total(used) / 2 * np.log(even / stiff)
     return stiffened(np.where(nats > _TOLL, _POWER, 0.0))
-
-
-def _log_variance(problem: Problem, squares: Floats, level: Floats, floor: Floats) -> Floats:
-    """A smooth curve for the log of what these squares expect, from a first guess."""
-    rows, used = problem.rows, problem.trusted.used
-    prior = SplinePrior(2, curve_prior(problem).period)
-    for _ in range(_STEPS):
-        working = level + (np.log(squares / np.exp(level) + _OFFSET) - _MEAN) / _SLOPE
-        logs = replace(rows, y=np.where(used, working, np.nan), weights=None)
-        level = np.maximum(solve(Problem(logs, prior), ByCriterion(Auto())).fitted, np.log(floor))
-    # Rows outside the data take their level from within its range.
-    known = np.where(used, level, np.nan)
-    ends = (rows.spread(end.reduceat(known, rows.starts[:-1])) for end in (np.fmin, np.fmax))
-    return np.asarray(np.clip(level, *ends))

@@ -6,28 +6,28 @@ from typing import Any
 import numpy as np
 
 from batten._errors import InputError, option
-from batten._fitting.curve_priors import SplinePrior, curve_prior
-from batten._fitting.posterior import Posterior, solve
+from batten._fitting.curve_priors import curve_prior
+from batten._fitting.posterior import Posterior
 from batten._fitting.problem import Problem
 from batten._fitting.quantile import Quantile, rounded_step
 from batten._fitting.scoring import converge, moved_to, step
-from batten._fitting.selectors import ByCriterion
 from batten._fitting.settle import Revision, Solver
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import number_in
 from batten._inputs.rows import Rows
 from batten._revisions.families import family_in
+from batten._revisions.loudness import log_variance
 from batten._types import Flags, Floats
-from batten.criteria import REML
 
-# In mean sizes of a residual: how far from the centre a row may pull, and how much more the pull of
+# In scales: how far from the centre a row may pull, and how much more the pull of
 # a row may be beyond that before the centre is fitted again.
-_REACH, _SLACK, _MOST_ROUNDS = 3.0, 10.0, 12
-# The log of a residual's size is taken with this share of the usual added, so that 0 does no harm.
-_OFFSET = 0.25
+_REACH, _SLACK, _MOST_ROUNDS = 2.5, 6.0, 12
+# The geometric mean of the size of standard normal noise. No residual is less than the first share
+# of the size of y, and no variance less than the second of the usual one.
+_GEOMETRIC, _QUIETEST, _FLATTEST = 0.53, 1e-12, 1e-6
 # The check loss is rounded over this share of the rows on the quantile's thinner side, times the
 # rows for each df there to the power -1/5.
-ROUNDING = 0.5
+_ROUNDING = 0.6
 # The smoothness is chosen again until the fit moves by less than this many standard errors.
 _SETTLED = 0.5
 
@@ -93,9 +93,8 @@ def configure(
             f"{name} already allows for noise that varies. Drop {option('varying_noise')}."
         )
     rows, ones = problem.rows, np.ones(problem.rows.count)
-    family = Quantile(
-        rows.y, level, family_in(settings) is not None, np.ones(len(rows.y)), ones, ones
-    )
+    logged = family_in(settings) is not None
+    family = Quantile(rows.y, np.ones(len(rows.y)), ones, ones, level, logged)
     return replace(problem, family=family).with_noise(sigma=0 * ones), [FollowQuantile()]
 
 
@@ -111,7 +110,7 @@ def _centre_and_scale(problem: Problem, y: Floats, solved: Solver) -> tuple[Floa
     """
     rows, drawn = problem.rows, y
     for _ in range(_MOST_ROUNDS):
-        fit = solved(replace(problem, rows=replace(rows, y=drawn)))
+        fit = solved(replace(problem, rows=replace(rows, y=drawn))).wary
         with np.errstate(all="ignore"):
             scale = _scale(fit, np.abs(y - fit.fitted))
             nearer = np.clip(y, fit.fitted - _REACH * scale, fit.fitted + _REACH * scale)
@@ -123,27 +122,16 @@ def _centre_and_scale(problem: Problem, y: Floats, solved: Solver) -> tuple[Floa
 
 
 def _scale(fit: Posterior, sizes: Floats) -> Floats:
-    """About the median size of the residuals near each row, from a spline through their logs."""
+    """The standard deviation that normal noise with such residuals would have, near each row."""
     rows, used = fit.rows, fit.rows.used & np.isfinite(sizes)
-    n = np.maximum(rows.total(used), 1)
-    least = rows.spread(1e-12 * fit.problem.independent_knots.units["y"])
-    logs = np.log(
-        np.where(used, sizes, 0)
-        + least
-        + _OFFSET * np.abs(np.nan_to_num(sizes - np.roll(sizes, 0)))
+    least = rows.spread(_QUIETEST * fit.problem.independent_knots.units["y"])
+    sizes = np.where(used, np.maximum(sizes, least), np.nan)
+    usual = np.exp(rows.total(np.where(used, np.log(sizes), 0)) / rows.total(used)) / _GEOMETRIC
+    usual, period = rows.spread(np.nan_to_num(usual, nan=1)), curve_prior(fit.problem).period
+    level = log_variance(
+        replace(rows, y=sizes), period, (sizes / usual) ** 2, np.zeros(len(sizes)), _FLATTEST
     )
-    for _ in range(1):
-        usual = np.exp(rows.total(used * np.log(np.where(used, sizes, 0) + least)) / n)
-        logs = np.log(sizes + least + _OFFSET * rows.spread(usual))
-    prior = SplinePrior(2, curve_prior(fit.problem).period)
-    level = solve(
-        Problem(replace(rows, y=np.where(used, logs, np.nan), weights=None), prior),
-        ByCriterion(REML()),
-    ).fitted
-    known = np.where(used, level, np.nan)
-    ends = (rows.spread(end.reduceat(known, rows.starts[:-1])) for end in (np.fmin, np.fmax))
-    scale = np.exp(np.clip(level, *ends))
-    return np.where(scale > 0, scale, np.maximum(least, rows.spread(np.nan_to_num(usual))))
+    return np.asarray(usual * np.exp(np.nan_to_num(level) / 2))
 
 
 def _about(scores: Floats, weights: Floats, level: float, df: float) -> tuple[float, ...]:
@@ -153,7 +141,7 @@ def _about(scores: Floats, weights: Floats, level: float, df: float) -> tuple[fl
     order = np.argsort(scores)
     scores, weights = scores[order], weights[order] / weights.sum()
     below, tail = np.cumsum(weights) - weights / 2, min(level, 1 - level)
-    reach = tail * min(ROUNDING * 2 * max(tail * len(scores) / df, 1) ** -0.2, 0.9)
+    reach = tail * min(_ROUNDING * max(tail * len(scores) / df, 1) ** -0.2, 0.9)
     low, quantile, high = np.interp([level - reach, level, level + reach], below, scores)
     rounding = max((high - low) / 4, 0.05)
     steps = rounded_step((quantile - scores) / rounding)

@@ -48,12 +48,15 @@ class Triangle(NamedTuple):
         predict(band.width)(self.rows, self.solution, *band, room, out)
         return out
 
-    def within(self, limits: Band, tolerance: float) -> tuple["Triangle", float]:
-        """With no row below its target. Also the worst shortfall, if that could not be had."""
+    def within(self, limits: Band, *scales: float) -> tuple["Triangle", float]:
+        """With no row below its target. Also the worst shortfall, if that could not be had.
+
+        `scales` are the variance, margin and tolerance of `interior_point`.
+        """
         room, rows = np.empty((len(limits.first), FORCE_STEP + 1)), np.empty(self.rows.shape)
         room[:, BOUND], solution = limits.rows[:, -1], np.zeros(len(self.solution))
         shortfall = interior_point(limits.width)(
-            self.rows, limits.first, limits.rows.copy(), tolerance, room, rows, solution
+            self.rows, limits.first, limits.rows.copy(), *scales, room, rows, solution
         )
         return Triangle(self.rows if shortfall < 0 else rows, solution, self.misfit), shortfall
 

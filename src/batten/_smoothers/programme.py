@@ -13,7 +13,8 @@ import numpy as np
 
 from batten._inputs.knots import Knots
 from batten._kernels.banded import HARD
-from batten._kernels.process import X
+from batten._kernels.belief import DIFFUSE
+from batten._kernels.process import X, Y
 from batten._smoothers.band import Band, Triangle, Unknowns, ascending
 from batten._smoothers.bsplines import Basis, BSplines
 from batten._smoothers.compression import segment_triangles
@@ -23,6 +24,8 @@ from batten._types import Floats
 # Relative to the size of the curve: what a limit keeps in hand against rounding, and the least by
 # which limits must be missed to contradict each other.
 _MARGIN, _MISSED = 2e-13, 1e-7
+# The variance of a link in the chain of errors. With less, its leverage would be lost to rounding.
+_NEARLY_EXACT = 1e-9
 
 
 class Limit(NamedTuple):
@@ -65,11 +68,13 @@ class Programme:
         self.halves, self.period, self.steps = widths / (2 * self.span), knots.period, steps
         self.n, self.errors = knots.tallies["n"][s], self.unknowns.size - splines.size
         self.data, self.penalty = self._data(knots, s), self._penalty(knots, s, order)
+        # Of the change in the curve over one segment, if it is a line.
+        self.variance = 1 / (knots.tallies["total_weight"][s] * len(widths) ** 2)
         self.pins = self._pins(pins) if len(pins) else None
         bands = [self._limit(own) for own in limits]
         self.limits = ascending(*bands) if bands else None
         sizes = [np.abs(own.rows[:, -1]).max() for own in (self.pins,) if own is not None]
-        self.size = max([np.abs(knots.table[extent["start"] : extent["stop"], 1]).max(), *sizes])
+        self.size = max([np.abs(knots.table[extent["start"] : extent["stop"], Y]).max(), *sizes])
         if self.limits is not None:
             self.size = max(
                 self.size, self.limits.rows[:, -1].max(), 1e-3 * abs(self.centre), 1e-30
@@ -88,9 +93,10 @@ class Programme:
         rows, misfit = segment_triangles(knots, s, self.basis)
         if knots.correlated:  # The errors' chain starts with one of variance 1.
             start = np.zeros((len(rows), 1, rows.shape[2]))
-            start[:, 0, 0], start[0, 0, 0], start[:, 0, 2] = 1e130, 1.0, 1.0
+            start[:, 0, 0], start[0, 0, 0], start[:, 0, 2] = DIFFUSE, 1.0, 1.0
             rows = np.concatenate([rows, start], axis=1)
-        variance, target = np.maximum(rows[..., 0], 1e-30), rows[..., -1].ravel()
+            np.maximum(rows[..., 0], _NEARLY_EXACT, out=rows[..., 0])
+        variance, target = rows[..., 0], rows[..., -1].ravel()
         band = self._on_segments(rows[..., 1:-1] @ self.unknowns.of_all, variance, target)
         return self.unknowns.triangle(band, misfit + knots.tallies["pure_error"][s])
 
@@ -132,7 +138,9 @@ class Programme:
                 values = values - self.steps.at(x, derivative)
             bands.append(self.at(x, derivative))
             bands[-1].rows[:, -1] = self._in_table(values, derivative)
-        return _normalised(ascending(*bands))
+        band = _normalised(ascending(*bands))
+        band.rows[:, 0] = HARD * self.variance
+        return band
 
     def _limit(self, limit: Limit) -> Band:
         (derivative, sign, bound), splines = limit, self.basis.splines
@@ -167,10 +175,7 @@ class Programme:
     def pinned(self, free: Triangle) -> Triangle:
         if self.pins is None:
             return free
-        first, rows = self.pins.first, self.pins.rows.copy()
-        variances = free.rows[:, 0].take(first[:, None] + np.arange(self.pins.width), mode="clip")
-        rows[:, 0] = HARD * (rows[:, 1:-1] ** 2 * variances).sum(1)
-        return free.merged(Band(first, rows))
+        return free.merged(self.pins)
 
     def solve(self, free: Triangle, accuracy: float) -> Answer:
         """To within `accuracy` standard errors, about."""
@@ -183,7 +188,9 @@ class Programme:
     def limited(self, triangle: Triangle, misfit: float, accuracy: float) -> tuple[Triangle, float]:
         if self.limits is None:
             return triangle, 0.0
-        return triangle.within(self.limits, accuracy**2 * misfit / self.n + 1e-200)
+        return triangle.within(
+            self.limits, self.variance, _MARGIN * self.size, accuracy**2 * misfit / self.n
+        )
 
     def totals(self, triangle: Triangle) -> tuple[float, float]:
         """The df and the residual sum of squares."""

@@ -51,13 +51,13 @@ def read_shapes(selected: Selected, options: dict[str, Any]) -> dict[str, Any]:
     bounds = [
         None if own.lower() == "none" else _number("bounds", own) for own in options["bounds"] or ()
     ]
-    pins = [*((*own, 0) for own in options["pins"]), *options["pin_derivative"]]
+    pins: list[Any] = [*((*own, 0) for own in options["pins"]), *options["pin_derivative"]]
     form = Format(date_order=options["date_order"])
     given = {
         "quantile": levels[0] if len(levels) == 1 else levels,
         "constraint": list(options["constraint"]),
         "bounds": bounds,
-        "pins": [(typed_like(selected.x, "--pin", [x], form)[0], *rest) for x, *rest in pins],
+        "pins": [(typed_like(selected.x, "--pin", [x], form)[0], y, k) for x, y, k in pins],
     }
     return {name: value for name, value in given.items() if value != []}
 

@@ -66,7 +66,7 @@ def stability(fit: Result, gamma: Any = None) -> Stability:
         raise InputError(
             "This fit leaves no residuals from which to estimate sigma. Use a smoother one."
         )
-    rows = replace(fitted.rows, y=np.where(fitted.weighted.used, fit._posterior.fitted, np.nan))
+    rows = replace(fitted.rows, y=np.where(fitted.weighted.used, fit._first.fitted, np.nan))
     request = Request(replace(fitted, rows=rows), ByLam(np.full(1, np.inf)))
     problem = Problem.of(request, fit._frame, fit.sigma)
     gamma = np.linspace(0, 1, 101) if gamma is None else numbers_in("gamma", gamma, "[]", 0, 1)
