@@ -294,6 +294,39 @@ def seasons():
     yield Row("ten hourly years, three seasons, φ = 0.9", seconds, "-", np.nan)
 
 
+def beyond_the_mean():
+    """Counts, monotone curves and quantiles, with all smoothness chosen; but `rqss` is given its
+    lam. A note is the RMS error: ours / the peer's. It needs R's scam and quantreg.
+    """
+    r, rng = r_session(), np.random.default_rng(7)
+    r.ask("suppressMessages({library(mgcv); library(scam); library(quantreg)}); 0")
+    jobs = [
+        (
+            "Poisson",
+            "bam",
+            "bam(y ~ s(x, bs='cr', k=40), family=poisson, discrete=TRUE)",
+            {500: 10, 10**5: 3},
+        ),
+        ("increasing", "scam", "scam(y ~ s(x, bs='mpi', k=20))", {500: 30, 10**4: 30}),
+        ("quantile 0.9", "rqss", "rqss(y ~ qss(x, lambda=0.1), tau=0.9)", {500: 10, 10**4: 10}),
+    ]
+    for job, name, call, targets in jobs:
+        for n, target in targets.items():
+            x, noise = np.sort(rng.random(n)), 0.3 * rng.standard_normal(n)
+            if job == "Poisson":
+                truth, options = np.exp(1.5 + wave(x)), {"family": "poisson"}
+                y = rng.poisson(truth)
+            elif job == "increasing":
+                truth, options = np.tanh(12 * (x - 0.4)), {"constraint": "increasing"}
+                y = truth + noise
+            else:
+                truth, options, y = wave(x) + 0.3 * 1.2816, {"quantile": 0.9}, wave(x) + noise
+            r.put(x=x, y=y)
+            ours = fitted(x, y, **options)
+            note = f"{rms(ours() - truth):.2g} / {rms(r.get(f'fitted({call})') - truth):.2g}"
+            yield versus(f"{job}, n = {n:,}", ours, name, r.timer(call), target, note)
+
+
 def real_noise():
     """The noise options at n = 1e5."""
     x, y, correlated, spiky = noisy(10**5)
@@ -476,6 +509,7 @@ SECTIONS = [
     choosing,
     adaptive,
     seasons,
+    beyond_the_mean,
     real_noise,
     ten_million,
     whole_commands,

@@ -3,7 +3,7 @@
 from math import factorial
 
 import numpy as np
-from scipy import signal
+from scipy import optimize, signal
 from scipy.interpolate import BSpline
 from scipy.linalg import null_space
 
@@ -129,3 +129,37 @@ def ar1_noise(rng, phi, shape):
     return signal.lfilter(
         [np.sqrt(1 - phi**2)], [1, -phi], rng.standard_normal((shape[0] + 100, *shape[1:])), axis=0
     )[100:]
+
+
+def constrained_spline(x, y, lam, limits=(), pins=(), order=2, noise=None, period=None):
+    """A dense quadratic programme on many B-splines, with its limits on a far finer grid.
+
+    A limit is (derivative, sign, bound), and a pin (x, value, derivative). Returns a function.
+    """
+    places = np.union1d(x, [pin[0] for pin in pins])
+    edges = np.append(places, places[0] + period) if period else places
+    breaks = np.interp(np.arange(0, len(edges) - 0.99, 0.125), np.arange(len(edges)), edges)
+    degree = 2 * order - 1
+    if period:
+        basis = periodic_basis(breaks[:-1], period, degree)
+    else:
+        knots = np.pad(breaks, degree, "edge")
+        basis = BSpline(knots, np.eye(len(knots) - degree - 1), degree)
+    (nodes, weights), half = np.polynomial.legendre.leggauss(order), np.diff(breaks)[:, None] / 2
+    rough = basis((breaks[:-1, None] + half * (nodes + 1)).ravel(), order)
+    rough *= np.sqrt(lam * half * weights).reshape(-1, 1)
+    whiten = np.linalg.inv(np.linalg.cholesky(np.eye(len(x)) if noise is None else noise))
+    design = np.vstack([whiten @ basis(x), rough, *(1e6 * basis(at, k) for at, _, k in pins)])
+    target = np.r_[whiten @ y, np.zeros(len(rough)), [1e6 * pin[1] for pin in pins]]
+    q, r = np.linalg.qr(design)
+    coefficients = np.linalg.solve(r, q.T @ target)
+    if limits:  # Lawson and Hanson's least distance.
+        grid = np.interp(np.arange(0, len(breaks) - 0.99, 0.25), np.arange(len(breaks)), breaks)
+        rows = np.vstack([sign * basis(grid, k) for k, sign, _ in limits])
+        short = np.repeat([sign * own for _, sign, own in limits], len(grid)) - rows @ coefficients
+        system = np.vstack([np.linalg.solve(r.T, rows.T), short])
+        system /= np.linalg.norm(system, axis=0)
+        last = np.eye(len(system))[-1]
+        residual = system @ optimize.lsq_linear(system, last, (0, np.inf), "bvls", 1e-15).x - last
+        coefficients += np.linalg.solve(r, -residual[:-1] / residual[-1])
+    return lambda points, k=0: basis(points, k) @ coefficients

@@ -88,3 +88,27 @@ def test_mgcvs_gamma_is_modified_gcvs_rho(sample, r):
     (df,) = r(f"sum(gam(y ~ s(x, bs='ps', k=20), knots=list(x={knots}), gamma=1.4)$edf)")
     fit = batten.pspline(x, y, segments=17, criterion=batten.ModifiedGCV(1.4))
     assert fit.df == pytest.approx(df, rel=1e-4)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative-binomial", "binomial", "gamma"])
+def test_mgcvs_families_at_equal_lam(sample, r, rng, family):
+    x, _, w = sample
+    size, mean = rng.integers(1, 12, 80), np.exp(np.sin(3 * x))
+    y, options = rng.poisson(size * rng.gamma(2, mean / 2)), {"exposure": size}
+    response = "k ~ offset(log(size)) +"
+    if family == "binomial":
+        y, options, response = (
+            rng.binomial(size, mean / 3),
+            {"trials": size},
+            "cbind(k, size - k) ~",
+        )
+    y = y + 0.5 * (family == "gamma")
+    fit = batten.spline(x, y, family=family, weights=w, lam=0.2, **options)
+    name = {"gamma": "Gamma('log')", "negative-binomial": f"negbin({fit.theta!r})"}.get(
+        family, family
+    )
+    given = f"k <- c{tuple(y.tolist())}; size <- c{tuple(size.tolist())}"
+    model = f"gam({response} s(x, bs='cr', k=80), family={name}, weights=w"
+    scale = f"s <- {model}, fit=FALSE)$smooth[[1]]$S.scale"
+    theirs = r(f"{given}; {scale}; fitted({model}, sp=0.2 * s, control=list(epsilon=1e-13)))")
+    assert gap(fit(x) if family == "binomial" else fit.fitted, theirs) < 1e-5

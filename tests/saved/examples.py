@@ -44,6 +44,12 @@ EXAMPLES = {
     "chosen": lambda: batten.smooth(
         X, np.c_[X**2 + Y / 99, Y / 5 + (X > 0.5), Y + 9 * (X[9] == X)]
     ),
+    "counts": lambda: batten.spline(
+        X, np.rint(9 * (Y + 1.2) ** 2), family="negative-binomial", exposure=1 + X
+    ),
+    "growth": lambda: batten.spline(X, np.exp(3 * X + Y), link="log"),
+    "constrained": lambda: batten.spline(X, Y, constraint="concave", bounds=(-2, 1), pins=(0, 0)),
+    "quantiles": lambda: batten.spline(X, Y, quantile=[0.25, 0.5, 0.75]),
     "long": long_table,
     "ridge": lambda: batten.ridge(pd.DataFrame(np.vander(X, 4)), Y, np.diff(np.eye(4)).T, False),
 }
@@ -60,7 +66,7 @@ def answers(fit):
             "slope": fit(x, 1),
             "band": fit.interval(x),
             "simultaneous": fit.interval(x, simultaneous=True),
-            "prediction": fit.interval(x, prediction=True),
+            "prediction": [] if "quantile" in first.model else fit.interval(x, prediction=True),
             "trend": fit.trend(x),
             "coef": [*np.ravel(fit.coef), *np.ravel(fit.coef_se)],
             "cutoff": fit.cutoff_period,

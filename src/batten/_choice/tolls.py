@@ -16,7 +16,8 @@ from batten._revisions.codes import missing_codes
 from batten._types import Flags, Floats
 
 # The higher order has a head start: where the evidence is even, it has the smaller error. With
-# few rows, or through a link, it is little more than a parabola, and starts as far behind.
+# few rows it is little more than a parabola, and starts as far behind. Through a link, curves are
+# often straight, and it starts level.
 _FEW = 30
 ORDER, ADAPTIVE, CORRELATION, UNEVEN, SEASON, EXCESS = -1.0, 1.0, 1.0, 12.0, 10.0, 1.0
 # An adaptive fit with this many df for each row cannot show that it is not following correlated
@@ -46,7 +47,7 @@ def tolls(model: Model, posterior: Posterior) -> Floats:
     if model.family == "negative-binomial":  # It has a parameter that the Poisson may not need.
         total += EXCESS
     if model.order > 2:
-        total += np.where((posterior.n > _FEW) & (posterior.problem.family is None), ORDER, -ORDER)
+        total += np.where(posterior.n > _FEW, ORDER * (posterior.problem.family is None), -ORDER)
     if terms is not None and terms.seasons is not None:  # Each harmonic's size was fitted too.
         total += [len(own) for own in terms.seasons.multiple]
     if model.varying_noise:

@@ -19,6 +19,10 @@ from batten._types import Floats
 # A curve has this many segments for each df, where that df is spent; and by order, this many more
 # spread evenly. At high orders more would lose digits, and are not needed.
 _PER_DF, _EVEN = 4, (400, 60, 40, 30, 20, 15)
+# On a narrow segment, rounding would penalise even a constant. This keeps its share negligible.
+_ROUNDING = 1e-21
+# In segments.
+_CROWDED = 0.05
 # In log lam: the steps in which it is tried with pins.
 _STEP = 1.0
 
@@ -70,35 +74,44 @@ def _with_pins(programme: Programme, spline: Posterior, s: int, log_lam: float) 
 def _breaks(free: Posterior, spline: Posterior, constraints: Constraints) -> list[Floats]:
     smoother, prior, terms = spline.problem.smoother, curve_prior(free.problem), free.problem.terms
     assert isinstance(smoother, StateSpace)
-    knots, leverage = smoother.knots, smoother.leverage(spline.log_lam)
+    knots, leverage = smoother.knots, np.clip(smoother.leverage(spline.log_lam), 0, 1)
     fixed = np.concatenate([constraints.pins[:, 0], *([terms.jumps, terms.kinks] if terms else [])])
-    each = [np.empty(0)] * smoother.count
-    bounds = knots.bounds.tolist()
+    each, bounds, intensity = [np.empty(0)] * smoother.count, knots.bounds, knots.intensity
     for s in np.flatnonzero(free.fault == 0).tolist():
-        x, df = knots.table[bounds[s] : bounds[s + 1], X], leverage[bounds[s] : bounds[s + 1]]
-        own = x[0] + (fixed - x[0]) % prior.period if prior.period else fixed
-        each[s] = _spread_out(x, np.clip(df, 0, 1), own, prior.period, _EVEN[prior.order - 1])
+        own = slice(bounds[s], bounds[s + 1])
+        x, df = knots.table[own, X], leverage[own]
+        stiffness = table_lam(spline.problem, s, spline.log_lam[s]) / intensity[own][:-1]
+        narrowest = (_ROUNDING * stiffness) ** (1 / (2 * prior.order - 1)) * knots.extents["span"][
+            s
+        ]
+        counts = np.minimum(_PER_DF / 2 * (df[1:] + df[:-1]), np.diff(x) / narrowest)
+        places = x[0] + (fixed - x[0]) % prior.period if prior.period else fixed
+        each[s] = _spread_out(x, counts, places, prior.period, _EVEN[prior.order - 1])
     return each
 
 
-def _spread_out(x: Floats, df: Floats, fixed: Floats, period: float, even: int) -> Floats:
-    """At the `fixed` places, at every knot where those are sparse, and evenly between."""
+def _spread_out(x: Floats, counts: Floats, fixed: Floats, period: float, even: int) -> Floats:
+    """At the `fixed` places, at every knot where those are sparse, and evenly between.
+
+    Each gap gets its count of segments, and its share of the `even` ones.
+    """
     low, high = min([x[0], *fixed]), x[0] + period if period else max([x[-1], *fixed])
     high = high if high > low else low + max(abs(low), 1.0)
-    spent = np.cumsum(df) - df / 2
     if low < x[0]:
-        x, spent = np.append(low, x), np.append(spent[0] - 1, spent)
+        x, counts = np.append(low, x), np.append(0, counts)
     if high > x[-1]:
-        x, spent = np.append(x, high), np.append(spent, spent[-1] + 1)
-    along = _PER_DF * (spent - spent[0]) + (x - low) * (even / (high - low))
-    marks = np.arange(int(along[-1]) + 2) * (along[-1] / (int(along[-1]) + 1))
-    breaks = np.interp(marks, along, x)
+        x, counts = np.append(x, high), np.append(counts, 0)
+    along = np.append(0, np.cumsum(counts)) + (x - low) * (even / (high - low))
+    segments = int(along[-1]) + 1
+    marks = np.arange(segments + 1) * (along[-1] / segments)
     nearest = np.rint(np.interp(marks, along, np.arange(len(x)))).astype(np.int64)
-    breaks = np.where(np.abs(along[nearest] - marks) <= marks[1] / 2, x[nearest], breaks)
-    breaks[0], breaks[-1] = low, high
-    if len(fixed):
-        taken = np.rint(np.interp(fixed, x, along) / marks[1]).astype(np.int64)
-        breaks = np.concatenate([np.delete(breaks, taken), fixed, [low, high]])
-    breaks = np.unique(breaks)
-    apart = np.append(True, breaks[1:] - breaks[:-1] > 1e-12 * (high - low))
-    return np.append(breaks[apart][:-1], high)
+    is_near = np.abs(along[nearest] - marks) <= marks[1] / 2
+    breaks = np.where(is_near, x[nearest], np.interp(marks, along, x))
+    fixed = np.append(fixed, [low, high])
+    taken = np.rint(np.interp(fixed, x, along) / marks[1]).astype(np.int64)
+    breaks[taken] = fixed
+    breaks = np.union1d(breaks, fixed)
+    # Two marks can fall on knots that are all but tied.
+    crowded = np.diff(np.interp(breaks, x, along)) < _CROWDED
+    keep = ~np.append(crowded, False) | np.isin(breaks, fixed) if crowded.any() else slice(None)
+    return breaks[keep]

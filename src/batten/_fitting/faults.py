@@ -44,6 +44,8 @@ def reason(solved: Solved, frame: Frame, s: int) -> str:
             "The fit did not settle, as can happen if a few readings are far from all the rest. "
             f"Check those, or set the smoothness yourself, with {option('df')}."
         )
+    if fault == CONTRADICTED and not len(posterior.problem.spline_constraints.pins):
+        return f"A jump is larger than {option('bounds')} leave room for. Widen or drop them."
     if fault == CONTRADICTED:
         return (
             f"No smooth curve meets {option('pins')} together with {option('constraint')} and "

@@ -244,7 +244,7 @@ def solve_at(problem: Problem, selector: Selector, choice: Choice, smoother: Smo
 def _constrained(free: Posterior) -> Posterior:
     """With the fit and totals of its constrained curves."""
     problem, rows, curves = free.problem, free.problem.weighted, free.constrained
-    unmet = CONTRADICTED if len(curves.constraints.pins) else UNSETTLED  # Only pins can clash.
+    unmet = CONTRADICTED if len(curves.constraints.pins) or problem.terms else UNSETTLED
     fault = np.where((free.fault == 0) & curves.contradicted, unmet, free.fault)
     fitted = curves.pieces(rows.points) + free.offsets
     if problem.subjects is not None:

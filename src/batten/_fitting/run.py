@@ -93,16 +93,16 @@ def fit_block(request: Request, design: SharedDesign | None = None) -> Posterior
             problem, selector, Batch(design, problem.rows) if design and complete else None
         )
     usual = ByCriterion(default_criterion(problem), is_default=True)
-    settled = None
+    settled, learning = None, _while_learning(request, usual)
     if request.revisions:
-        settled = settle(problem, _while_learning(request, usual), request.revisions)
-        if settled.selector is selector and segments is None:
+        settled = settle(problem, learning, request.revisions)
+        if learning is selector and segments is None:
             return finished(settled, request.revisions)
         problem = settled.problem
     if segments is not None:
 
         def pilot() -> Posterior:
-            return settled if settled and settled.selector is usual else solve(problem, usual)
+            return settled if settled and learning is usual else solve(problem, usual)
 
         problem = replace(problem, prior=segments.prior(problem, selector, pilot))
     essential = [own for own in request.revisions if own.essential]

@@ -39,7 +39,9 @@ def _beyond(outer: Posterior, inner: Posterior, sign: int) -> Posterior:
     if inner.problem.terms is not None:
         edges = [own + sign * _room(outer, inner, s, sign, len(own)) for s, own in enumerate(edges)]
     sides = {"floor": None, "ceiling": None, "floor" if sign > 0 else "ceiling": listed(edges)}
-    return converge(constrained_at(outer, replace(constraints, **sides), outer.log_lam))  # type: ignore[arg-type]
+    bounded = constrained_at(outer, replace(constraints, **sides), outer.log_lam)  # type: ignore[arg-type]
+    # More steps would move the terms, for which room has just been made.
+    return converge(bounded) if outer.problem.terms is None else bounded
 
 
 def _room(outer: Posterior, inner: Posterior, s: int, sign: int, size: int) -> Floats:

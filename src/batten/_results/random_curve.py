@@ -153,7 +153,8 @@ class FittedCurve:
         order = 3 if len(problem.terms.kinks) else 2 if len(problem.terms.jumps) else 1
         if order <= self.order or not isinstance(self.posterior.selector, ByCriterion):
             return self.less_biased(derivative)
-        problem = replace(problem, prior=replace(curve_prior(problem), order=order))
+        prior = replace(curve_prior(problem), order=order)
+        problem = replace(problem, prior=prior, constraints=None)
         reml = Choice(minimise(Objective(problem.smoother, REML())).log_lam)
         higher = solve_at(problem, self.posterior.selector, reml, problem.smoother)
         return FittedCurve(higher, WHOLE, self._between).less_biased(derivative)

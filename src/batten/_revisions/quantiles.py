@@ -10,11 +10,12 @@ from batten._fitting.curve_priors import curve_prior
 from batten._fitting.posterior import Posterior
 from batten._fitting.problem import Problem
 from batten._fitting.quantile import Quantile, rounded_step
-from batten._fitting.scoring import converge, moved_to, step
+from batten._fitting.scoring import converge, family_of, moved_to, step
 from batten._fitting.settle import Revision, Solver
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import number_in
 from batten._inputs.rows import Rows
+from batten._revisions.codes import missing_codes
 from batten._revisions.families import family_in
 from batten._revisions.loudness import log_variance
 from batten._types import Flags, Floats
@@ -30,6 +31,8 @@ _GEOMETRIC, _QUIETEST, _FLATTEST = 0.53, 1e-12, 1e-6
 _ROUNDING = 0.6
 # The smoothness is chosen again until the fit moves by less than this many standard errors.
 _SETTLED = 0.5
+# Of a whole step, which overshoots wherever rows happen to crowd.
+_STRIDE = 0.7
 
 
 class FollowQuantile(Revision):
@@ -39,7 +42,7 @@ class FollowQuantile(Revision):
         family = problem.family
         assert isinstance(family, Quantile)
         y, rows = family.on_scale(problem.rows.y), problem.rows
-        y = np.where(np.isinf(y), np.nan, y)
+        y = np.where(np.isinf(y) | problem.set_aside, np.nan, y)
         centre, scale, df = _centre_and_scale(replace(problem, family=None), y, solved)
         with np.errstate(all="ignore"):
             scores = (y - centre) / scale
@@ -65,10 +68,8 @@ class FollowQuantile(Revision):
 
     def revise(self, posterior: Posterior) -> tuple[Problem, Flags]:
         change, length = step(posterior)
-        assert posterior.problem.family is not None
-        return moved_to(
-            posterior.problem, posterior.problem.family.linear + change
-        ), length > _SETTLED
+        linear = family_of(posterior.problem).linear + _STRIDE * change
+        return moved_to(posterior.problem, linear), length > _SETTLED
 
     def finish(self, posterior: Posterior) -> Posterior:
         return converge(posterior)
@@ -93,6 +94,8 @@ def configure(
             f"{name} already allows for noise that varies. Drop {option('varying_noise')}."
         )
     rows, ones = problem.rows, np.ones(problem.rows.count)
+    if settings["outliers"]:  # Codes must be out of the way before the scale is found.
+        problem = problem.with_noise(trust=1.0 - missing_codes(rows))
     logged = family_in(settings) is not None
     family = Quantile(rows.y, np.ones(len(rows.y)), ones, ones, level, logged)
     return replace(problem, family=family).with_noise(sigma=0 * ones), [FollowQuantile()]
