@@ -147,7 +147,7 @@ def test_other_options_work_on_the_links_scale(rng):
     )
     assert rms(on / RATE[:, None] - 10) < rms(off / RATE[:, None] - 10)
     fit = batten.spline(
-        X, RATE * rng.gamma(100, 0.01, 200) * np.where(X == X[77], 9, 1), link="log", outliers=True
+        X, RATE * rng.gamma(100, 0.01, 200) * np.where(X[77] == X, 9, 1), link="log", outliers=True
     )
     assert np.flatnonzero(fit.outliers).tolist() == [77]
 

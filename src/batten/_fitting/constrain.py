@@ -53,7 +53,8 @@ def constrained_at(posterior: Posterior, constraints: Constraints, log_lam: Floa
 def _with_pins(programme: Programme, spline: Posterior, s: int, log_lam: float) -> float:
     """A pin is a reading too, and one far from the rows calls for a curve that bends more."""
     problem = spline.problem
-    assert isinstance(problem.smoother, StateSpace) and programme.pins is not None
+    assert isinstance(problem.smoother, StateSpace)
+    assert programme.pins is not None
     _, roughest, smoothest, *_ = problem.smoother.ranges[s].tolist()
     start, least = np.clip(log_lam, roughest, smoothest + 3), least_table_variance(problem)[s]
     freedom = programme.n + len(programme.pins.first) - problem.null_dimension

@@ -45,7 +45,7 @@ def _beyond(outer: Posterior, inner: Posterior, sign: int) -> Posterior:
 
 
 def _room(outer: Posterior, inner: Posterior, s: int, sign: int, size: int) -> Floats:
-    """For each coefficient, the most by which the terms bring the curves together on its support."""
+    """For each coefficient, how far the terms bring the curves together on its support."""
     own, theirs = outer.fits[s], inner.fits[s]
     if not size or own is None or theirs is None:
         return np.zeros(size)

@@ -89,7 +89,7 @@ def merge(width: int) -> Kernel:
     def loop(
         triangle: Matrix, first: Indices, rows: Matrix, out: OutMatrix, unknowns: OutVector
     ) -> Any:
-        """The triangle that says what one and some rows do, and its solution. Returns the misfit."""
+        """Add some rows to a triangle, and solve it. Returns the misfit that they add."""
         misfit = _merge(width, triangle, first, rows, out)
         _substitute(width, out, unknowns)
         return misfit

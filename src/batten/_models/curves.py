@@ -62,7 +62,8 @@ def solve_named(
     problem, settings, frame = read_request(options, x, y, given)
     if options is PSplineOptions:
         raise InputError(
-            f"Only smoothing splines can be kept from crossing. Fit those, or one {option('quantile')} at a time."
+            f"Only smoothing splines can be kept from crossing. Fit those, or one "
+            f"{option('quantile')} at a time."
         )
 
     def fit(level: float) -> Solved:

@@ -17,7 +17,7 @@ from batten._revisions.prediction import Predictor
 from batten._search.minimum import minimise
 from batten._search.objective import Objective
 from batten._types import Flags, Floats
-from batten.criteria import REML
+from batten.criteria import REML, Auto
 
 # A profile has settled when its log moves by less than this, which is a tenth in the noise.
 _SETTLED = 0.2
@@ -52,6 +52,7 @@ class FollowNoise(Revision):
                 (scores / unit) ** 2 * before,
                 np.log(before),
                 floor,
+                Auto(),
             )
             factor = np.exp(np.nan_to_num(level))
             factor = np.nan_to_num(np.maximum(factor / mean(factor), QUIETEST), nan=1, posinf=1)

@@ -19,6 +19,7 @@ from batten._revisions.codes import missing_codes
 from batten._revisions.families import family_in
 from batten._revisions.loudness import log_variance
 from batten._types import Flags, Floats
+from batten.criteria import REML
 
 # In scales: how far from the centre a row may pull, and how much more the pull of
 # a row may be beyond that before the centre is fitted again.
@@ -132,7 +133,12 @@ def _scale(fit: Posterior, sizes: Floats) -> Floats:
     usual = np.exp(rows.total(np.where(used, np.log(sizes), 0)) / rows.total(used)) / _GEOMETRIC
     usual, period = rows.spread(np.nan_to_num(usual, nan=1)), curve_prior(fit.problem).period
     level = log_variance(
-        replace(rows, y=sizes), period, (sizes / usual) ** 2, np.zeros(len(sizes)), _FLATTEST
+        replace(rows, y=sizes),
+        period,
+        (sizes / usual) ** 2,
+        np.zeros(len(sizes)),
+        _FLATTEST,
+        REML(),
     )
     return np.asarray(usual * np.exp(np.nan_to_num(level) / 2))
 

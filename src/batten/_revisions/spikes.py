@@ -85,7 +85,8 @@ class SetSpikesAside(Revision):
 def configure(
     problem: Problem, settings: dict[str, Any], frame: Frame
 ) -> tuple[Problem, list[Revision]]:
-    return problem, [SetSpikesAside()]
+    # A far reading is part of what a quantile describes, so that sets only codes aside.
+    return problem, [SetSpikesAside()] * (settings["quantile"] is None)
 
 
 def beyond_chance(n: Any) -> Any:

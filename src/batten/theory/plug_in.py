@@ -55,8 +55,8 @@ def stability(fit: Result, gamma: Any = None) -> Stability:
     fitted = fit._first.problem
     if fitted.family or fitted.constraints or not fitted.is_spline_alone:
         raise InputError(
-            "The theory of reversal is for a spline alone. Fit without terms, subject, family, link, "
-            "quantile or constraints."
+            "The theory of reversal is for a spline alone. Fit without terms, subject, family, "
+            "link, quantile or constraints."
         )
     if fitted.noise.correlation is not None:
         raise InputError(
