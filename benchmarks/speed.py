@@ -397,6 +397,30 @@ def features(n, seed):
     }
 
 
+def landmarks():
+    """What each question adds to a plain fit, in plain fits."""
+    questions = {
+        "roots": lambda fit: fit.roots(),
+        "extrema": lambda fit: fit.extrema(),
+        "spans": lambda fit: fit.spans(),
+        "cycles": lambda fit: fit.cycles(),
+        "inverse": lambda fit: fit.inverse(0.5),
+        "maximum": lambda fit: fit.maximum(),
+        "peaks": lambda fit: fit.peaks(),
+        "integral_se": lambda fit: fit.integral_se(0.1, 0.9),
+    }
+    yield f"| series | rows | plain fit | {' | '.join(questions)} |\n" + "| --- " * 11 + "|"
+    rng = np.random.default_rng(8)
+    for count, n in (1, 100), (1, 10**4), (1, 10**6), (2000, 200), (10**4, 12):
+        x = np.tile(np.arange(n) / n, count) + rng.random(count * n) / n
+        y = np.sin(6 * x) + 0.1 * rng.standard_normal(count * n)
+        fit = partial(batten.spline, x, y, by=np.arange(count).repeat(n) if count > 1 else None)
+        jobs = (lambda ask=ask, fit=fit: ask(fit()) for ask in questions.values())
+        plain, *others = race(fit, *jobs, rounds=3)
+        costs = " | ".join(f"{own / plain - 1:.0f}" for own in others)
+        yield f"| {count:,} | {n:,} | {show(plain)} | {costs} |"
+
+
 def every_feature():
     """Cost in plain fits at n = 300, 70,000 and 700,000, and the growth between the last two
     (target: 12).
@@ -514,5 +538,6 @@ SECTIONS = [
     ten_million,
     whole_commands,
     simulation,
+    landmarks,
     every_feature,
 ]

@@ -61,8 +61,8 @@ def test_girls_peak_in_growth_two_years_before_boys(run, data):
     assert dict(peaks.group_by("sex").agg(pl.median("age")).rows()) == pytest.approx(
         {"F": 11.5, "M": 13.6}, abs=0.4
     )
-    assert ((peaks["lower"] <= peaks["age"]) & (peaks["age"] <= peaks["upper"])).all()
-    assert (peaks["upper"] - peaks["lower"]).median() < 1.5
+    assert ((peaks["age_lower"] <= peaks["age"]) & (peaks["age"] <= peaks["age_upper"])).all()
+    assert (peaks["age_upper"] - peaks["age_lower"]).median() < 1.5
 
 
 def test_every_culture_has_a_greatest_growth_rate(run, data):

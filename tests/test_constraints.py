@@ -102,6 +102,23 @@ def test_it_pays_and_the_band_covers(model, rng):
     assert_allclose(fit[3].fitted, batten.spline(x, y[:, 3], **fit.model[3]).fitted, atol=1e-7)
 
 
+@pytest.mark.parametrize("options", [{"constraint": "increasing"}, {"bounds": (-9, None)}])
+def test_a_step_stays_sharp(options, rng):
+    x = np.arange(200.0)
+    y = (x > 100)[:, None] + rng.normal(0, 0.05, (200, 5))
+    assert np.abs(batten.smooth(x, y, **options).fitted - (x > 100)[:, None]).max() < 0.1
+
+
+def test_between_rows_a_monotone_band_is_within_theirs():
+    x, y = (
+        [0.02, 0.06, 0.11, 0.22, 0.56, 1.1] * 2,
+        [76, 97, 123, 159, 191, 207, 47, 107, 139, 152, 201, 200],
+    )
+    fit = batten.spline(x, y, constraint=["increasing", "concave"], pins=(0, 0))
+    lower, upper = fit.interval([0.56, 0.85, 1.1])
+    assert (lower[1], upper[1]) == (lower[0], upper[2])
+
+
 def test_a_pin_far_from_a_line_bends_it(rng):
     x = np.linspace(1, 5, 60)
     fit = batten.spline(x, 3 + x + rng.normal(0, 0.1, 60), pins=[(0, 0)])

@@ -9,7 +9,7 @@ from conftest import CASES
 from dense import ar1_noise, rms
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import batten
 import batten.xarray
@@ -171,10 +171,27 @@ def test_smooth_leaves_other_whole_numbers_alone(rng):
     )
     assert mixed.family[1:3].tolist() == ["gaussian", "binomial"]
     assert (mixed.outliers.sum(0)[3], mixed.family[3]) == (3, mixed.family[0])
-    assert_allclose(mixed.link(X)[:, :2], np.c_[np.log(mixed(X)[:, 0]), mixed(X)[:, 1]])
+    assert_allclose(mixed[[0, 2]].link(X), np.c_[np.log(mixed(X)[:, 0]), logit(mixed(X)[:, 2])])
+    with pytest.raises(batten.InputError, match="A series here has no link"):
+        mixed.link(X)
     assert_allclose(
         np.array(mixed.interval(prediction=True))[..., 0], mixed[0].interval(prediction=True)
     )
+
+
+def test_smooth_keeps_a_short_outbreak_and_sets_a_lone_spike_aside(rng):
+    x, y = np.arange(200.0), rng.poisson(0.05, (200, 4))
+    y[60:63] = [[8], [15], [6]]
+    assert batten.smooth(x, y)(61.0).min() > 8
+    y = rng.poisson(3 + 300 * np.exp(-(((x - 100) / 25) ** 2)))
+    fit = batten.smooth(x, np.where(x == 120, 5000, y))
+    assert (fit.family, np.flatnonzero(fit.outliers).tolist()) == ("poisson", [120])
+
+
+def test_a_day_that_is_always_zero_leaves_no_swings_between_rows(rng):
+    x = np.arange(200.0)
+    y = rng.poisson((3 + 300 * np.exp(-(((x - 100) / 25) ** 2))) * (x % 7 < 6))
+    assert batten.smooth(x, y).maximum().value < 1.4 * y.max()
 
 
 def test_weekly_counts(run):
@@ -209,7 +226,8 @@ def test_one_command_gives_each_wells_greatest_growth_rate(data, run):
         ([1, np.inf, 3, 4], {"family": "poisson"}, r"y\[1\] is inf"),
         ([1, -2, 3, 4], {"family": "gamma"}, "link='log'"),
         ([-1, -2, 0, -4], {"link": "log"}, "positive somewhere"),
-        ([1, 2, 3, 4], {"exposure": 2}, "family='poisson'"),
+        ([1, 2, 3, 4], {"exposure": 2, "family": "gaussian"}, "family='poisson'"),
+        ([0.1, 0.2, 0.5, 1], {"trials": 30}, "multiply it by trials"),
         ([1, 2, 3, 4], {"family": "poisson", "trials": 9}, "family='binomial'"),
         ([1, 2, 3, 4], {"family": "poisson", "link": "identity"}, "no identity link"),
         ([1, 2, 3, 4], {"family": "poisson", "varying_noise": True}, "Drop varying_noise"),
@@ -249,5 +267,5 @@ def test_every_interface(smooth, rng):
     assert_allclose(
         smooth(content, "--trials", "=20").table["fit"], batten.smooth(X, y, trials=20)(X)
     )
-    assert "needs a fit that has a link" in smooth(content, "--plain", "--link-scale").err
+    assert "has no link" in smooth(content, "--plain", "--link-scale").err
     assert_allclose(SmoothRegressor().fit(X, COUNTS).predict(X), batten.smooth(X, COUNTS).fitted)

@@ -66,6 +66,12 @@ def test_with_constraints_or_a_log_link(rng):
     assert_allclose(fit(fine), np.exp(batten.spline(X, np.log(y), quantile=LEVELS)(fine)))
 
 
+def test_a_rough_series_is_not_interpolated(rng):
+    y = np.exp(2 * np.sin(np.arange(120) / 1.55) + 0.1 * np.cumsum(rng.standard_normal(120)))
+    fitted = batten.spline(X, y, quantile=[0.2, 0.5, 0.8]).fitted
+    assert_allclose((y[:, None] < fitted).mean(0), [0.2, 0.5, 0.8], atol=0.1)
+
+
 def test_units_and_codes_change_nothing():
     expected = batten.spline(X, Y[:, 0], quantile=0.9).fitted
     moved = batten.spline(1e6 * X[::-1], 1e-9 * (Y[::-1, 0] + 50), quantile=0.9).fitted

@@ -76,7 +76,7 @@ def test_a_shared_df_or_cutoff_gives_one_lam(model, rng):
 def test_a_period_far_longer_than_the_data_is_remarked_on(xy, smooth):
     x, y = xy
     fit = batten.spline(5 * x, y, period=360)
-    assert "unwrap y" in fit.remarks[0]
+    assert "pass wrap=360" in fit.remarks[0]
     assert fit.remarks[0] in str(fit)
     assert batten.spline(5 * x, y, period=6).remarks == []
     assert "but --period 360 makes" in smooth("x,y\n1,1\n2,3\n3,2\n4,9\n", "--period", 360).err

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from batten._results.curve import Curve as Curve
     from batten._results.effects import Breaks as Breaks
     from batten._results.fit import Fit as Fit
-    from batten._results.landmarks import Landmarks as Landmarks
-    from batten._results.peaks import Peak as Peak
+    from batten._results.landmarks.table import Landmarks as Landmarks
+    from batten._results.landmarks.table import Peak as Peak
+    from batten._results.points import Each as Each
     from batten._results.ridge_fit import RidgeFit as RidgeFit
     from batten._results.selection import Selection as Selection
     from batten._summary import Summary as Summary
@@ -47,8 +48,8 @@ _HOMES = {
     "_results.curve": ["Curve"],
     "_results.effects": ["Breaks"],
     "_results.fit": ["Fit"],
-    "_results.landmarks": ["Landmarks"],
-    "_results.peaks": ["Peak"],
+    "_results.landmarks.table": ["Landmarks", "Peak"],
+    "_results.points": ["Each"],
     "_results.ridge_fit": ["RidgeFit"],
     "_results.selection": ["Selection"],
     "_summary": ["Summary"],

@@ -240,6 +240,24 @@ class SplineOptions(CommonOptions, total=False):
             revision="autocorrelation",
         ),
     ]
+    wrap: Annotated[
+        float | None,
+        Option(
+            "y is an angle, and this is a whole turn, such as 360.",
+            "number",
+            ends="()",
+            metavar="TURN",
+        ),
+    ]
+    max_gap: Annotated[
+        Any,
+        Option(
+            "The curve is NaN in any longer gap in x. By default it is drawn, but gives no "
+            "landmarks in a gap that the data cannot bridge.",
+            "length",
+            metavar="D",
+        ),
+    ]
     time_unit: Annotated[
         str,
         Option(

@@ -3,7 +3,7 @@
 On a Dask array it is lazy. Needs the `xarray` extra.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from batten._errors import InputError
 from batten._fitting import faults
+from batten._inputs.axis import read_axis
 from batten._inputs.covariates import named_columns
 from batten._inputs.numbers import one_of, whole_number
 from batten._models.automatic import choose
@@ -21,6 +22,7 @@ from batten._models.derivatives import degree_for, order_for
 from batten._models.quantiles import is_several, read_levels
 from batten._options import MAX_ORDER, SMOOTHNESS, PSplineOptions, SmoothOptions, SplineOptions
 from batten._results.fit import Fit
+from batten._results.landmarks.maps import QUESTIONS, SINGLE, Maps
 
 _MODELS: dict[str, type] = {
     "smooth": SmoothOptions,
@@ -64,6 +66,112 @@ def smooth(
     Returns:
         `fit`, and maps of `df`, `sigma`, `lam` and `n`. A series with no fit is NaN, with n = 0.
     """
+    return _fitted(array, dim, _Curves(derivative, se), derivative, onto, weights, model, options)
+
+
+def landmarks(
+    array: xr.DataArray,
+    dim: Hashable,
+    question: str,
+    arguments: Mapping[str, Any] | None = None,
+    *,
+    of: Literal["fit", "trend", "link"] = "fit",
+    most: int = 10,
+    weights: xr.DataArray | None = None,
+    model: Literal["smooth", "spline", "pspline"] | None = None,
+    **options: Any,
+) -> xr.Dataset:
+    """Maps of what a method of each series' fit gives, such as "maximum" or "peaks".
+
+    Args:
+        arguments: The method's, as in `{"derivative": 1}`.
+        of: Which curve to ask.
+        most: How many a series may have. They lie along the dimension `landmark`, padded with NaN.
+        options: As for `smooth`.
+
+    Returns:
+        The columns of the landmarks. Their `x`, `lower` and `upper` are `at`, `at_lower` and
+        `at_upper`.
+    """
+    question, arguments = one_of("question", question, QUESTIONS), dict(arguments or {})
+    size = np.size(arguments.get("y")) if question == "inverse" else whole_number("most", most, 1)
+    maps = Maps(question, arguments, 1 if question in SINGLE else size)
+    asked = whole_number("derivative", arguments.get("derivative", int(question == "spans")), 0, 4)
+    derivative = asked + (question in {"extrema", *SINGLE})
+    ask = _Landmarks(maps, one_of("of", of, ("fit", "trend", "link")), "landmark")
+    return _fitted(array, dim, ask, derivative, None, weights, model, options)
+
+
+def cycles(
+    array: xr.DataArray,
+    dim: Hashable,
+    threshold: float = 0.5,
+    *,
+    length: Any = "year",
+    weights: xr.DataArray | None = None,
+    model: Literal["smooth", "spline", "pspline"] | None = None,
+    **options: Any,
+) -> xr.Dataset:
+    """Maps of the `start`, `peak`, `end`, `value`, `amplitude` and `area` of each season.
+
+    Args:
+        threshold: As for `Fit.cycles`.
+        length: Of a cycle. Each has a place along the dimension `cycle`, which for years is the year
+            in which the series usually peaks. Of two seasons in one, the greater is kept.
+        options: As for `smooth`.
+    """
+    _check(array, dim)
+    index = array[dim].to_index()
+    axis, x = read_axis(_positions(array[dim], None)[0], options.get("time_unit", "day"))
+    period, start, first = axis.period("length", length), np.nanmin(x), 0
+    if isinstance(length, str) and length == "year" and hasattr(index, "year"):
+        first = index.min().year
+        start -= (
+            period
+            * (index.min().dayofyr if isinstance(index, xr.CFTimeIndex) else index.min().dayofyear)
+            / 365.25
+        )
+    # A season that peaks early in the first period may belong to the one before.
+    size = int((np.nanmax(x) - start) / period) + 3
+    if size > len(x) + 3:
+        raise InputError(
+            f"length={length!r} is shorter than the gaps along {dim!r}. Check its unit."
+        )
+    ask = _Landmarks(
+        Maps("cycles", {"threshold": threshold}, size, (period, start - period)), "fit", "cycle"
+    )
+    found = _fitted(array, dim, ask, 0, None, weights, model, options)
+    return found.assign_coords(cycle=np.arange(size) + first - 1)
+
+
+@dataclass(frozen=True)
+class _Curves:
+    derivative: int
+    se: bool
+
+    def __call__(self, fit: Fit, onto: Any) -> dict[str, NDArray[Any]]:
+        outputs = {}
+        for k in range(self.derivative + 1):
+            as_fitted = not (k or onto is not None or fit._has_row_effects)
+            outputs[f"d{k}" if k else "fit"] = fit.fitted.copy() if as_fitted else fit(onto, k)
+            if self.se:
+                outputs[f"d{k}_se" if k else "se"] = fit.se(onto, k)
+        maps = {name: getattr(fit, name) for name in ("df", "sigma", "lam", "n")}
+        maps = {name: np.asarray(own) for name, own in (maps | fit._maps()).items()}
+        return outputs | fit._extra_columns(onto) | maps
+
+
+@dataclass(frozen=True)
+class _Landmarks:
+    maps: Maps
+    of: str
+    dim: str
+
+    def __call__(self, fit: Fit, onto: Any) -> dict[str, NDArray[Any]]:
+        return self.maps.of(fit if self.of == "fit" else getattr(fit, self.of))
+
+
+def _check(array: xr.DataArray, dim: Hashable) -> None:
     if not isinstance(array, xr.DataArray):
         raise InputError(
             f"array must be a DataArray, but it is a {type(array).__name__}. From a Dataset, pick "
@@ -73,6 +181,19 @@ def smooth(
         raise InputError(
             f"dim must be one of the array's dimensions, {array.dims}, but it is {dim!r}."
         )
+
+
+def _fitted(
+    array: xr.DataArray,
+    dim: Hashable,
+    ask: _Curves | _Landmarks,
+    derivative: int,
+    onto: Any,
+    weights: xr.DataArray | None,
+    model: str | None,
+    options: dict[str, Any],
+) -> xr.Dataset:
+    _check(array, dim)
     array = _unpacked(array)
     fields = _take_fields(options, array, dim)
     if weights is not None:
@@ -115,8 +236,7 @@ def smooth(
     job = _Job(
         one_of("model", model, _MODELS),
         *_positions(array[dim], onto),
-        derivative,
-        se,
+        ask,
         not lazy,
         options,
         tuple(fields),
@@ -126,14 +246,18 @@ def smooth(
     empty = np.full((1, *(array.sizes[own] for own in core)), np.nan)
     trial = replace(job, warn=False).outputs(*[empty] * len(inputs))
     levels = {"quantile": read_levels(own)} if is_several(own := options.get("quantile")) else {}
-    if clashes := {*trial, *levels} & {*array.dims, *array.coords}:
-        raise InputError(f"The array's {clashes.pop()!r} has the name of a result. Rename it.")
-    along = [
-        [*[dim if onto is None else _ONTO] * (values.ndim > 1 + len(levels)), *levels]
-        for values in trial.values()
-    ]
     sizes = {name: len(own) for name, own in levels.items()}
-    sizes |= {} if onto is None else {_ONTO: len(job.onto)}
+    if isinstance(ask, _Landmarks):
+        sizes |= {} if ask.maps.question in SINGLE else {ask.dim: ask.maps.size}
+        along, onto = [list(sizes)] * len(trial), None
+    else:
+        along = [
+            [*[dim if onto is None else _ONTO] * (values.ndim > 1 + len(levels)), *levels]
+            for values in trial.values()
+        ]
+        sizes |= {} if onto is None else {_ONTO: len(job.onto)}
+    if clashes := {*trial, *sizes} & {*array.dims, *array.coords}:
+        raise InputError(f"The array's {clashes.pop()!r} has the name of a result. Rename it.")
     results = xr.apply_ufunc(
         job,
         *(_whole_along(own, core) for own in inputs),
@@ -155,8 +279,7 @@ class _Job:
     model: str
     x: Any
     onto: Any
-    derivative: int
-    se: bool
+    ask: _Curves | _Landmarks
     warn: bool
     options: dict[str, Any]
     fields: tuple[Hashable, ...]  # the names of the inputs after y: weights, or covariates
@@ -193,18 +316,7 @@ class _Job:
         # A chunk may well be all ocean, which is no reason to stop.
         if self.warn:
             faults.report(posterior, frame)
-        fit, outputs = Fit(posterior, frame, workers), {}
-        for k in range(self.derivative + 1):
-            outputs[f"d{k}" if k else "fit"] = (
-                fit(self.onto, k)
-                if k or self.onto is not None or fit._has_row_effects
-                else frame.layout.per_row(posterior.expected)
-            )
-            if self.se:
-                outputs[f"d{k}_se" if k else "se"] = fit.se(self.onto, k)
-        maps = {name: getattr(fit, name) for name in ("df", "sigma", "lam", "n")}
-        maps = {name: np.asarray(own) for name, own in (maps | fit._maps()).items()}
-        return outputs | fit._extra_columns(self.onto) | maps
+        return self.ask(Fit(posterior, frame, workers), self.onto)
 
 
 def _unpacked(array: xr.DataArray) -> xr.DataArray:

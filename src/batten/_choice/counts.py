@@ -20,8 +20,13 @@ _GREATEST, _FEWEST = 1e12, 10
 _ALIKE, _SCATTERED = 0.05, 0.55
 # Nats by which the plain model of counts may trail the plain spline, and still be followed up.
 _HOPELESS = 5.0
-# Nats that it must earn in the end, unless the other curve's band goes below 0.
-_TOLL = 3.0
+# Nats that it must earn in the end, unless the other curve's band goes below 0, or its noise is
+# within this factor of chance.
+_TOLL, _CHANCE = 3.0, 1.15
+# Nats in favour of detail that leaves no overdispersion, since to erase it is the worse mistake.
+_FOR_FEATURES = 8.0
+# In standard deviations, overdispersion included: a count that may be a spike.
+_SPIKE = 6.0
 
 
 def run_contest(
@@ -50,7 +55,7 @@ def _with_counts(
         if plain is None or entries[start].nats > _as_chances(plain) - _HOPELESS:
             starts[s] = start
     return [
-        own if own and rival and own.nats > _as_chances(rival) + _toll(rival) else rival
+        own if own and rival and own.nats > _as_chances(rival) + _toll(own, rival) else rival
         for own, rival in zip(_followed_up(contest, starts, free), leaders, strict=True)
     ]
 
@@ -71,7 +76,7 @@ def _best_families(contest: Contest, first: Model, sets_codes_aside: bool) -> li
 def _followed_up(
     contest: Contest, starts: Sequence[Model | None], free: Collection[str]
 ) -> Entries:
-    """A family sets how the noise varies, and a large count is no spike."""
+    """A family sets how the noise varies, and makes most large counts no spikes."""
     leaders: list[Entry | None] = [None] * len(starts)
     for series in group_by(starts):
         first, own = starts[series[0]], contest.part(series)
@@ -79,9 +84,43 @@ def _followed_up(
         found = Chooser(own, first, set(free) - {"varying_noise", "outliers"}).run(int)
         if first.family == "negative-binomial":  # Its excess may have been a season, or detail.
             own.enter([entry and entry.model._replace(family="poisson") for entry in found])
+        if first.family != "binomial":
+            for s, entry in enumerate(own.enter([_as_features(first, one, free) for one in found])):
+                if entry and entry is not found[s] and not _is_overdispersed(entry):
+                    own.charge(s, entry, -_FOR_FEATURES)
+            own.enter([_as_spikes(entry, free) for entry in found])
         for s, entry in zip(series.tolist(), own.leaders(), strict=True):
             leaders[s] = entry
     return leaders
+
+
+def _is_overdispersed(entry: Entry) -> bool:
+    return bool(entry.model.family != "poisson" or entry.posterior.sigma[entry.place] > _CHANCE)
+
+
+def _as_features(first: Model, entry: Entry | None, free: Collection[str]) -> Model | None:
+    """Overdispersion can swallow a short outbreak, and leave no hint of it."""
+    if not (entry and "adaptive" in free and _is_overdispersed(entry)):
+        return None
+    return entry.model._replace(
+        family="poisson", adaptive=True, order=first.order, noise=first.noise
+    )
+
+
+def _as_spikes(entry: Entry | None, free: Collection[str]) -> Model | None:
+    if not (entry and "outliers" in free and _is_overdispersed(entry)):
+        return None
+    posterior, own = _one(entry)
+    scores = (
+        posterior.problem.working.y - posterior.fitted,
+        np.sqrt(posterior.problem.weighted.used_weights),
+    )
+    residuals = scores[0][own] * scores[1][own] / posterior.sigma[entry.place]
+    return (
+        entry.model._replace(family="poisson", outliers=True)
+        if np.nanmax(residuals) > _SPIKE
+        else None
+    )
 
 
 def _may_be_counts(contest: Contest) -> Flags:
@@ -129,7 +168,9 @@ def _as_chances(entry: Entry) -> float:
     return float(entry.nats - np.nansum(np.maximum(excess, 0)))
 
 
-def _toll(entry: Entry) -> float:
+def _toll(counts: Entry, entry: Entry) -> float:
+    if not _is_overdispersed(counts):
+        return 0.0
     posterior, own = _one(entry)
     error = posterior.sigma[entry.place] * math.sqrt(
         posterior.df[entry.place] / max(posterior.n[entry.place], 1)

@@ -28,6 +28,10 @@ ROUGH_FIT, DOUBT = 0.25, 5.0
 WORSE, MOST_FOR_WORSE = 0.7, 20.0
 # More for a spike in a curve that has sharp features of its own, and for one next to another.
 AMONG_DETAIL, IN_A_RUN = 1.0, 4.0
+# On a link's scale: how far a season may rise between the rows, above its greatest at them.
+_OVERSHOOT = 0.3
+# Log odds beyond this mean that the rows are separated, and say nothing about a bend.
+_SEPARATED = 200.0
 # Shares of the rows.
 _MOST_SPIKES, _AT_A_FLOOR = 0.25, 0.2
 # Loud stretches are noise if their residuals are less correlated than this, or else amount to this
@@ -50,6 +54,10 @@ def tolls(model: Model, posterior: Posterior) -> Floats:
         total += np.where(posterior.n > _FEW, ORDER * (posterior.problem.family is None), -ORDER)
     if terms is not None and terms.seasons is not None:  # Each harmonic's size was fitted too.
         total += [len(own) for own in terms.seasons.multiple]
+    if model.order > 2 and model.family == "binomial":
+        total[posterior.rows.total(np.abs(posterior.fitted) > _SEPARATED) > 0] = np.inf
+    if model.season and posterior.problem.link is not None:
+        total[_overshoots(posterior)] = np.inf
     if model.varying_noise:
         total += np.where(_looks_like_noise(posterior), UNEVEN, np.inf)
     return total + _for_spikes(model, posterior) if model.outliers else total
@@ -86,6 +94,16 @@ def _are_stray(rows: Rows, count: Any) -> Flags:
     ends = [y == rows.spread(end.reduceat(y, rows.starts[:-1])) for end in (np.fmin, np.fmax)]
     has_floor = np.maximum(*map(rows.total, ends)) > _AT_A_FLOOR * n
     return np.asarray(count - rows.total(coded) <= np.where(has_floor, 2, _MOST_SPIKES * n))
+
+
+def _overshoots(posterior: Posterior) -> Flags:
+    """To reach a day that always has no count, a season's log swings far up between the others."""
+    found = np.zeros(posterior.rows.count, bool)
+    for s, fit in enumerate(posterior.fits):
+        if fit is not None and len(fit.harmonics.period):
+            waves, x = fit.waves(fit.harmonics.period > 0), fit.joint.places
+            found[s] = waves.at(x[1:] / 2 + x[:-1] / 2).max() > waves.at(x).max() + _OVERSHOOT
+    return found
 
 
 def _looks_like_noise(posterior: Posterior) -> Flags:

@@ -11,6 +11,7 @@ from batten._fitting.posterior import Posterior, solve_at
 from batten._fitting.rounding import least_table_variance
 from batten._fitting.selectors import ByCriterion, Choice
 from batten._kernels.process import X
+from batten._kernels.sweep import SHARE
 from batten._parts import listed
 from batten._smoothers.programme import Programme
 from batten._smoothers.state_space import StateSpace
@@ -75,20 +76,32 @@ def _with_pins(programme: Programme, spline: Posterior, s: int, log_lam: float) 
 def _breaks(free: Posterior, spline: Posterior, constraints: Constraints) -> list[Floats]:
     smoother, prior, terms = spline.problem.smoother, curve_prior(free.problem), free.problem.terms
     assert isinstance(smoother, StateSpace)
-    knots, leverage = smoother.knots, np.clip(smoother.leverage(spline.log_lam), 0, 1)
+    knots, spent = smoother.knots, _df_in_gaps(smoother, spline.log_lam)
     fixed = np.concatenate([constraints.pins[:, 0], *([terms.jumps, terms.kinks] if terms else [])])
     each, bounds, intensity = [np.empty(0)] * smoother.count, knots.bounds, knots.intensity
     for s in np.flatnonzero(free.fault == 0).tolist():
         own = slice(bounds[s], bounds[s + 1])
-        x, df = knots.table[own, X], leverage[own]
+        x = knots.table[own, X]
         stiffness = table_lam(spline.problem, s, spline.log_lam[s]) / intensity[own][:-1]
         narrowest = (_ROUNDING * stiffness) ** (1 / (2 * prior.order - 1)) * knots.extents["span"][
             s
         ]
-        counts = np.minimum(_PER_DF / 2 * (df[1:] + df[:-1]), np.diff(x) / narrowest)
+        counts = np.minimum(_PER_DF * spent[own][:-1], np.diff(x) / narrowest)
         places = x[0] + (fixed - x[0]) % prior.period if prior.period else fixed
         each[s] = _spread_out(x, counts, places, prior.period, _EVEN[prior.order - 1])
     return each
+
+
+def _df_in_gaps(smoother: StateSpace, log_lam: Floats) -> Floats:
+    """For the gap after each knot."""
+    leverage = np.clip(smoother.leverage(log_lam), 0, 1)
+    spent = (leverage + np.append(leverage[1:], 0)) / 2
+    if not smoother.knots.graded:
+        return spent
+    # A step is made within one gap, though its leverage is spread over the rows on both sides.
+    examine, details = smoother.examiner(log_lam)
+    examine(np.arange(smoother.count))
+    return np.fmax(spent, 2 * np.clip(details[:, SHARE], 0, smoother.process.order))
 
 
 def _spread_out(x: Floats, counts: Floats, fixed: Floats, period: float, even: int) -> Floats:

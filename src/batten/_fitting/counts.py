@@ -1,7 +1,6 @@
 """Counts, and successes out of some trials."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -54,14 +53,21 @@ class Counts(Mean):
         sigma = np.nan_to_num(np.sqrt(squares / residuals.freedom(variance * scaled)))
         return self, np.maximum(sigma, self.least_sigma(rows))
 
-    @abstractmethod
-    def _deviance(self, rows: Rows) -> Floats: ...
-
     def log_density(self, rows: Rows, variance: Floats) -> Floats:
-        """By the saddlepoint, which Nelder and Pregibon call the extended quasi-likelihood."""
-        own = math.tau * variance * self.deviation(rows.y, self.sizes, rows.spread) ** 2
-        # No chance is above 1, as that of a count at its limit would be.
-        return np.asarray(-(self._deviance(rows) / variance + np.log(np.maximum(own, 1))) / 2)
+        """Of the negative binomial that has each row's mean and variance; or for averages, normal."""
+        from scipy.special import betaln
+
+        mean, y = np.maximum(self.mean(self.linear), 1e-100), rows.y
+        ratio = variance * self.deviation(mean, self.sizes, rows.spread) ** 2 / mean
+        excess = np.maximum(ratio - 1, 1e-6)
+        shape = mean / excess
+        some = y * np.log(excess / (1 + excess)) - np.log(y) - betaln(shape, y)
+        exact = np.where(y > 0, some, 0) - shape * np.log1p(excess)
+        return np.where(
+            rows.spread(self.least_sigma(rows) > 0) | (ratio >= 1),
+            exact,
+            super().log_density(rows, variance),
+        )
 
     def quantile(self, share: Any, mean: Floats, deviation: Floats, size: Any) -> Floats:
         """Of a negative binomial."""
@@ -79,7 +85,7 @@ def _least_count(is_enough: Callable[[Floats], Flags], top: Floats) -> Floats:
         middle = np.ceil((low + high) / 2)
         enough = is_enough(middle) | (middle == high)
         low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-    return high
+    return high + 0.0  # Not -0.
 
 
 def _relative_entropy(y: Floats, mean: Floats) -> Floats:
@@ -99,10 +105,6 @@ class Poisson(Counts, kind="poisson"):
 
     def tilt(self, rows: Rows) -> Floats:
         return np.ones(len(rows.y))
-
-    def _deviance(self, rows: Rows) -> Floats:
-        mean = self.mean(self.linear)
-        return 2 * (_relative_entropy(rows.y, mean) - rows.y + mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,11 +145,6 @@ class NegativeBinomial(Counts, kind="negative-binomial"):
             family = replace(family, excess=np.clip(np.nan_to_num(found), 0, 1e3))
         return family, np.where(least > 0, least, Counts.learnt(family, residuals)[1])
 
-    def _deviance(self, rows: Rows) -> Floats:
-        mean, excess = self.mean(self.linear), np.maximum(self._excess(rows.spread), 1e-12)
-        beyond = (rows.y + 1 / excess) * (np.log1p(excess * rows.y) - np.log1p(excess * mean))
-        return np.asarray(2 * (_relative_entropy(rows.y, mean) - beyond))
-
     def is_valid(self, rows: Rows) -> bool:
         return self.excess is None or not (self.excess < 0).any()
 
@@ -168,9 +165,16 @@ class Binomial(Counts, kind="binomial"):
         return replace(family, linear=np.where(rows.spread(only_successes), LIMIT, family.linear))
 
     def impossible(self, rows: Rows) -> Flags:
-        return np.asarray((rows.y < 0) | (rows.y > self.sizes))
+        return np.asarray((rows.y < 0) | (rows.y > self.sizes) | self._are_shares(rows))
+
+    def _are_shares(self, rows: Rows) -> Flags:
+        """R takes a share beside its trials, which here would be far too few successes."""
+        fractions = (rows.y > 0) & (rows.y < 1) & (self.sizes > 1)
+        return np.asarray(fractions & rows.spread(rows.total(rows.y > 1) == 0))
 
     def refuse(self, rows: Rows, impossible: Flags) -> None:
+        fix = f"If y is a share, multiply it by {option('trials')}."
+        refuse("y", rows.y, self._are_shares(rows), "must count the successes", fix)
         problem, fix = f"cannot be more than its {option('trials')}", "Correct one of them."
         if self.size is None:
             problem = "must be from 0 to 1"
@@ -197,9 +201,13 @@ class Binomial(Counts, kind="binomial"):
         single = (least > 0) & (rows.total(residuals.weights * (self.sizes > 1)) == 0)
         return self, np.where(single, least, super().learnt(residuals)[1])
 
-    def _deviance(self, rows: Rows) -> Floats:
+    def log_density(self, rows: Rows, variance: Floats) -> Floats:
+        """By the saddlepoint, which Nelder and Pregibon call the extended quasi-likelihood."""
         successes = _relative_entropy(rows.y, self.mean(self.linear))
-        return 2 * (successes + _relative_entropy(self.sizes - rows.y, self.mean(-self.linear)))
+        failures = _relative_entropy(self.sizes - rows.y, self.mean(-self.linear))
+        own = math.tau * variance * self.deviation(rows.y, self.sizes, rows.spread) ** 2
+        # No chance is above 1, as that of a row at its limit would be.
+        return np.asarray(-(successes + failures) / variance - np.log(np.maximum(own, 1)) / 2)
 
     def quantile(self, share: Any, mean: Floats, deviation: Floats, size: Any) -> Floats:
         """Of a binomial of as many trials as have that variance."""

@@ -42,7 +42,7 @@ from batten._kernels.process import (
     observe,
 )
 from batten._kernels.records import Extents, LamRanges, fitting_lam
-from batten._kernels.tracing import read, traced, write
+from batten._kernels.tracing import read, read_lanes, traced, write
 from batten._kernels.walk import gap_before, knot_at
 
 # A belief on arrival at a knot, and that knot.
@@ -157,8 +157,30 @@ def _draw(
 
 
 @traced
-def _blank_state(process: Process) -> Row:
+def _blank_state(process: Process, lanes: Number) -> Row:
     return [0.0] * process.state_size
+
+
+@traced
+def _in_lanes(side: Side, lanes: Number) -> Side:
+    return side
+
+
+@traced
+def _derivative_of(process: Process, state: Row, picks: Row) -> Number:
+    return dot(state[process.curve : process.curve + process.order], picks)
+
+
+@traced
+def _blank_picks(process: Process) -> Row:
+    return [0.0] * process.order
+
+
+@inlined
+def _sign(count: int) -> float:
+    """A random one for each count, so that rows of noise that are used again are new."""
+    mixed = (count + 1) * 0x2545F4914F6CDD1D
+    return 1.0 if ((mixed ^ (mixed >> 31)) * 0x369DEA0F31A53F85) >> 63 else -1.0
 
 
 @kernel
@@ -171,38 +193,53 @@ def draw_posterior(process: Process) -> Kernel:
         forward: Matrix,
         backward: Matrix,
         points: Vector,
+        starts: Indices,
         gaps: Indices,
+        sigma: Vector,
+        picks: Matrix,
         noise: Matrix,
         out: OutMatrix,
+        first: Int,
+        last: Int,
     ) -> None:
-        """Random states of one series at sorted points, each given the one on its right.
+        """Random values at each series' sorted points, each given the state on its right.
 
-        `noise` is normal, with the table's sigma. It has a row for each point of each draw, and
-        for each knot around and among them.
+        `picks` weights the derivatives, and `sigma` is in the table's units. `noise` is normal,
+        with a state in lanes on each row. `out` has the same number of rows of lanes for each point.
         """
-        extent, used, blank = extents[0], 0, _blank_state(process)
-        lam = fitting_lam(log_lam[0], ranges[0])
-        size, nothing = 1.0 / math.sqrt(lam), no_knot(process, lam)
-        last = min(gaps[len(gaps) - 1] + 1, extent["stop"] - 1)
-        for draw in range(len(out) // len(points)):
-            i = len(points) - 1
-            right = _side(process, table, backward, extent, last + 1, lam)
-            for k in range(last, gaps[0] - 1, -1):
-                left = _side(process, table, forward, extent, k, lam)
+        groups, lanes = len(out) // len(points), read_lanes(noise, 0)
+        blank, weights = _blank_state(process, lanes), read(picks, 0, _blank_picks(process))
+        for task in range(first, last):
+            s = task // groups
+            extent, group, low, i = extents[s], task - s * groups, starts[s], starts[s + 1] - 1
+            if i < low or extent["start"] == extent["stop"]:
+                continue
+            lam = fitting_lam(log_lam[s], ranges[s])
+            size = sigma[s] / math.sqrt(lam)
+            nothing = _in_lanes((first_belief(process, lam), no_knot(process, lam)), lanes)[1]
+            top = min(gaps[i] + 1, extent["stop"] - 1)
+            used = group * (top - gaps[low] + i - low + 2)
+            right = _in_lanes(_side(process, table, backward, extent, top + 1, lam), lanes)
+            for k in range(top, gaps[low] - 1, -1):
+                left = _in_lanes(_side(process, table, forward, extent, k, lam), lanes)
                 onward = left[0]
                 if k >= extent["start"]:
                     place = _place(process, table, extent, k, table[k, X])
-                    shocks, used = read(noise, used, blank), used + 1
-                    _, known, onward = _draw(process, left, right, place, lam, shocks, size)
+                    shocks, used = read(noise, used % len(noise), blank), used + 1
+                    _, known, onward = _draw(
+                        process, left, right, place, lam, shocks, size * _sign(used)
+                    )
                     left = known, nothing
                 # Given the states at both ends of a gap, the data say nothing more about it.
-                while i >= 0 and gaps[i] == k:
+                while i >= low and gaps[i] == k:
                     place = _place(process, table, extent, k, points[i])
-                    if i + 1 < len(points) and gaps[i + 1] == k:
+                    if i + 1 < starts[s + 1] and gaps[i + 1] == k:
                         place = place[0], (points[i + 1] - points[i]) / extent["span"], place[2]
-                    shocks, used = read(noise, used, blank), used + 1
-                    state, _, behind = _draw(process, left, right, place, lam, shocks, size)
-                    write(out, draw * len(points) + i, state)
+                    shocks, used = read(noise, used % len(noise), blank), used + 1
+                    state, _, behind = _draw(
+                        process, left, right, place, lam, shocks, size * _sign(used)
+                    )
+                    write(out, i * groups + group, _derivative_of(process, state, weights))
                     i, right = i - 1, (behind, nothing)
                 right = onward, nothing
 

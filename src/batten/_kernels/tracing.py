@@ -106,8 +106,9 @@ class Symbol:
         )
 
     def sqrt(self) -> "Symbol":
-        """The square root of a number without lanes."""
-        root = self.builder.module.declare_intrinsic("llvm.sqrt", [_DOUBLE])
+        module, kind = self.builder.module, self.value.type
+        name = f"llvm.sqrt.v{WIDTH}f64" if _is_wide(self) else "llvm.sqrt.f64"
+        root = module.globals.get(name) or ir.Function(module, ir.FunctionType(kind, [kind]), name)
         return Symbol(self.builder, self.builder.call(root, [self.value]))
 
     def split(self, tally: "Symbol") -> tuple["Symbol", "Symbol"]:

@@ -127,7 +127,16 @@ def _is_implied(name: str, settings: Settings) -> bool:
         or settings["varying_noise"]
         or any(
             settings[name] is not None
-            for name in ("lam", "link", "quantile", "subject", "covariates", "jumps", "kinks")
+            for name in (
+                "lam",
+                "link",
+                "wrap",
+                "quantile",
+                "subject",
+                "covariates",
+                "jumps",
+                "kinks",
+            )
         ),
         "varying_noise": has_family,
         "order": smoothness or settings["order"] > 2,

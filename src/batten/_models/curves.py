@@ -1,12 +1,14 @@
 """`spline` and `pspline`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
 from batten._errors import InputError, option
 from batten._fitting import faults
+from batten._fitting.angles import unwrapped
 from batten._fitting.curve_priors import SplinePrior
 from batten._fitting.patchwork import Solved
 from batten._fitting.problem import Problem
@@ -106,9 +108,24 @@ def read_request(
         if settings[name] is not None:
             settings[name] = read_sizes(name, settings[name], settings["data"], y, rows, frame)
     measure_lengths(options, settings, given, frame.axis)
+    if settings["max_gap"] is not None:
+        frame = replace(frame, max_gap=settings["max_gap"])
+    if (turn := settings["wrap"]) is not None:
+        _refuse_with_angles(settings)
+        least = -turn / 2 if (rows.y[rows.used] < 0).any() else 0.0
+        rows, frame = unwrapped(rows, turn), replace(frame, wrap=(least, turn))
     period = settings["period"] or 0.0
     prior = SplinePrior(settings["order"], period)
     return Problem(folded(rows, period) if period else rows, prior), settings, frame
+
+
+def _refuse_with_angles(settings: Settings) -> None:
+    for name in "family", "link", "bounds", "pins", "subject":
+        if (own := settings[name]) is not None and str(own) not in {"gaussian", "identity"}:
+            raise InputError(
+                f"An angle is known only to whole turns, so {option('wrap')} cannot go with "
+                f"{option(name)}. Unwrap y yourself, and drop it."
+            )
 
 
 def _segments(settings: Settings, axis: Axis) -> Segments:

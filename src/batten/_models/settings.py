@@ -84,6 +84,8 @@ def measure_lengths(
 ) -> None:
     """Turn distances along x, which may be durations, into numbers."""
     for name, value in given.items():
+        if name == "max_gap" and isinstance(value, float) and value == math.inf:
+            continue
         if declared(options)[name].kind == "length" and value is not None:
             settings[name] = axis.length(name, value)
         elif declared(options)[name].kind == "periods" and value is not None:

@@ -8,10 +8,8 @@ import numpy as np
 from batten._errors import option
 from batten._inputs.points import Points
 from batten._results.random_curve import RandomCurve, student_multiple
-from batten._types import Floats
-
-# In standard errors: wider than any band.
-_WIDEST = 1e18
+from batten._search.roots import bracketed
+from batten._types import Floats, Integers
 
 
 def needs_order(derivative: int, order: int) -> str:
@@ -38,14 +36,7 @@ def pointwise_multiple(level: float, curve: RandomCurve) -> Floats:
 
 def simultaneous_multiple(level: float, curve: RandomCurve, derivative: int) -> Floats:
     """By the tube formula for the chance that the error leaves the band anywhere in the data."""
-    from scipy.optimize import brentq
-    from scipy.special import stdtr
-
-    def excess(log_multiple: float, freedom: float, crossings: float) -> float:
-        multiple = math.exp(log_multiple)
-        starts_outside = 2 * stdtr(freedom, -multiple)
-        leaves = crossings * (1 + multiple**2 / freedom) ** (-freedom / 2)
-        return float(starts_outside + leaves - (1 - level))
+    from scipy.special import stdtr, stdtrit
 
     def rate(order: int) -> float:
         """The error's mean frequency, in units of the cutoff; detail is its length in those."""
@@ -53,12 +44,29 @@ def simultaneous_multiple(level: float, curve: RandomCurve, derivative: int) -> 
         frequency = math.sqrt(_moment(power + 2, 2, order) / _moment(power, 2, order))
         return frequency / _moment(0, 1, order)
 
-    crossings = np.maximum(curve.detail - 1, 0) * list(map(rate, curve.orders.tolist()))
-    multiples, reach = np.full(len(crossings), np.nan), math.log(_WIDEST)
-    for s, own in enumerate(zip(curve.freedom.tolist(), crossings.tolist(), strict=True)):
-        if excess(-reach, *own) > 0 > excess(reach, *own):
-            multiples[s] = math.exp(brentq(excess, -reach, reach, own))
-    return multiples
+    orders, of_series = np.unique(curve.orders, return_inverse=True)
+    crossings = (
+        np.maximum(curve.detail - 1, 0) * np.array(list(map(rate, orders.tolist())))[of_series]
+    )
+    freedom, chance = curve.freedom, 1 - level
+
+    def excess(which: Integers, log_multiple: Floats) -> Floats:
+        multiple, own = np.exp(log_multiple), freedom[which]
+        leaves = crossings[which] * np.exp(-own / 2 * np.log1p(multiple**2 / own))
+        return np.asarray(np.log((2 * stdtr(own, -multiple) + leaves) / chance))
+
+    with np.errstate(all="ignore"):
+        # At the greater of these, neither way to be outside has more than half of the chance.
+        most = np.sqrt(
+            freedom * np.expm1(2 / freedom * np.log(np.maximum(2 * crossings / chance, 1)))
+        )
+        most = np.maximum(most, -stdtrit(freedom, chance / 4))
+        least = -stdtrit(freedom, chance / 2) * (1 - 1e-9)
+        known = most > 0
+        found = bracketed(
+            excess, np.log(np.where(known, least, 1)), np.log(np.where(known, most, 1)), 1e-11
+        )
+    return np.where(known, np.exp(found), np.nan)
 
 
 def _moment(power: int, exponent: int, order: int) -> float:

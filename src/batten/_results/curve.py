@@ -1,7 +1,7 @@
 """The questions about shape that can be put to any curve."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Self
@@ -16,24 +16,22 @@ from batten._inputs.numbers import number_in, whole_number
 from batten._inputs.points import Points
 from batten._results import bands
 from batten._results.difference import Difference
-from batten._results.framed import Framed, within_workers
-from batten._results.landmarks import find_landmarks
-from batten._results.peaks import Peak, checked_range, find_peak
+from batten._results.framed import within_workers
+from batten._results.landmarks.areas import integral_errors
+from batten._results.landmarks.places import Places
+from batten._results.landmarks.questions import Questions
+from batten._results.landmarks.survey import Found, Survey
 from batten._results.points import MAX_VALUES, finite_numbers, read_points
 from batten._results.random_curve import RandomCurve
 from batten._smoothers.shapes import Shape, Shapes
 from batten._types import Floats
 
 
-class Curve(Framed, ABC):
+class Curve(Questions):
     """One curve or many, with their uncertainty. Call it to evaluate it.
 
     Wherever x may be left out, the result is at the fitted rows, laid out like `fitted`.
     """
-
-    @property
-    @abstractmethod
-    def _random(self) -> RandomCurve: ...
 
     @abstractmethod
     def __getitem__(self, key: Any) -> Self:
@@ -83,6 +81,8 @@ class Curve(Framed, ABC):
         derivative = self._sound(derivative)
         if isinstance(x, float) and self._is_plain and abs(x) < math.inf:
             return self._pieces.part(0).at_one(x, derivative)
+        if self._wraps and not derivative:
+            return self._answer(x, lambda points: self._frame.wrapped(self._pieces(points)))
         return self._answer(x, lambda points: self._pieces(points, derivative))
 
     def se(self, x: Any = None, derivative: int = 0) -> Any:
@@ -102,7 +102,9 @@ class Curve(Framed, ABC):
             multiple = bands.simultaneous_multiple(level, curve, derivative)
         else:
             multiple = bands.pointwise_multiple(level, curve)
-        lower, upper = curve.band(points, derivative, multiple)
+        lower, upper = self._shown(
+            np.array(curve.band(points, derivative, multiple)), points, derivative
+        )
         return lay_out(lower), lay_out(upper)
 
     @within_workers
@@ -112,48 +114,45 @@ class Curve(Framed, ABC):
         """Curves drawn from the posterior at this lam and sigma, along a new first axis."""
         derivative, count = self._uncertain(derivative), whole_number("count", count, 1)
         points, lay_out = read_points(self._posterior.rows, self._frame, x, count)
-        draws = bands.draws(self._random, points, derivative, count, seed)
+        draws = self._shown(
+            bands.draws(self._random, points, derivative, count, seed), points, derivative
+        )
         return np.array([np.asarray(lay_out(draw)) for draw in draws])
 
     @within_workers
     def integral(self, a: Any, b: Any) -> Any:
         """The integral of the curve from a to b, which may be arrays."""
+        both, count = self._limits(a, b), self._posterior.rows.count
+        values = self._pieces.integral(Points.for_all(both.ravel(), count)).reshape(count, 2, -1)
+        return self._per_range(values[:, 1] - values[:, 0], both, a, b)
+
+    def integral_se(self, a: Any, b: Any) -> Any:
+        """The standard error of `integral`, to about 5%, from seeded draws."""
+        both = self._limits(a, b)
+
+        def find(survey: Survey, _: Any) -> Found:
+            errors = integral_errors(survey, both[0].ravel(), both[1].ravel())
+            return Found(np.arange(survey.count), {"se": errors})
+
+        return self._per_range(np.asarray(self._in_blocks(find, 0, 0.5).columns["se"]), both, a, b)
+
+    def _limits(self, a: Any, b: Any) -> Floats:
         ends = [finite_numbers(self._frame, name, end) for name, end in (("a", a), ("b", b))]
         if len({end.shape for end in ends if end.ndim}) > 1:
             raise InputError(
                 f"a and b must have the same shape, but they have {ends[0].shape} and "
                 f"{ends[1].shape}."
             )
-        both, count = np.array(np.broadcast_arrays(*ends)), self._posterior.rows.count
-        values = self._pieces.integral(Points.for_all(both.ravel(), count)).reshape(count, 2, -1)
-        areas = values[:, 1] - values[:, 0]
-        areas[self._random.failed] = np.nan
-        return self._frame.layout.per_point(areas.ravel(), both.shape[1:], b if np.ndim(b) else a)
+        return np.array(np.broadcast_arrays(*ends))
 
-    def roots(self, derivative: int = 0, level: float = 0.95, *, value: float = 0.0) -> Any:
-        """Where the curve, or a derivative, crosses `value` within the data, as `Landmarks`.
-
-        For many series, a dictionary of them by label.
-        """
-        derivative = self._sound(derivative)
-        value = number_in("value", value, "()", -math.inf, math.inf)
-        return self._landmarks(derivative, derivative, value, level)
-
-    def extrema(self, derivative: int = 0, level: float = 0.95) -> Any:
-        """The local maxima and minima of the curve, or of a derivative, laid out as `roots` are."""
-        derivative = self._sound(derivative)
-        return self._landmarks(derivative + 1, derivative, 0.0, level)
-
-    def maximum(self, derivative: int = 0, level: float = 0.95, *, between: Any = None) -> Peak:
-        """The greatest value of the curve or a derivative, within the data or `between` two x.
-
-        It may be at an end of that range. The interval for its place comes from the posterior.
-        """
-        return self._peak(derivative, 1.0, between, level)
-
-    def minimum(self, derivative: int = 0, level: float = 0.95, *, between: Any = None) -> Peak:
-        """The least value, as `maximum` gives the greatest."""
-        return self._peak(derivative, -1.0, between, level)
+    def _per_range(self, values: Floats, both: Floats, a: Any, b: Any) -> Any:
+        """From (series, range)."""
+        values[self._random.failed] = np.nan
+        if self._frame.max_gap is not None:
+            low, high = (np.tile(own.ravel(), (len(values), 1)) for own in np.sort(both, 0))
+            crossed = self._gaps.meet(Places.of_rows(np.arange(len(values)), low), high.ravel())
+            values[crossed.reshape(values.shape)] = np.nan
+        return self._frame.layout.per_point(values.ravel(), both.shape[1:], b if np.ndim(b) else a)
 
     def to_scipy(self) -> Any:
         """One series as a `scipy.interpolate.PPoly`. Dates become `time_unit`s since 1970."""
@@ -166,11 +165,20 @@ class Curve(Framed, ABC):
         ax: Any = None,
         level: float = 0.95,
         simultaneous: bool = False,
+        prediction: bool = False,
+        marks: Any = (),
+        overlay: bool | None = None,
+        **style: Any,
     ) -> Any:
-        """The data, the curve and its band. Several derivatives or series get a panel each."""
+        """The data, the curve and its band. Several derivatives get a panel each.
+
+        So do several series, unless you `overlay` them; quantiles are by default. `marks` are
+        landmarks to show on the last panel. `color`, `label` and the like go to Matplotlib.
+        """
         from batten import plots
 
-        return plots.curves(self, derivative, ax, level, simultaneous)
+        band = plots.Band(level, simultaneous, prediction)
+        return plots.curves(self, derivative, ax, band, marks=marks, overlay=overlay, style=style)
 
     def _dots(self) -> tuple[Any, Any] | None:
         """The y to plot at each fitted x, and which were set aside; None if it has no data."""
@@ -201,7 +209,8 @@ class Curve(Framed, ABC):
         if other.shape != self.shape:
             second = second.take(np.zeros(count, np.int64))
         difference = Difference(self._random, second, self._frame.axis.shift_to(other._frame.axis))
-        frame = replace(self._frame, names=(self.names[0], f"{self.names[1]}, difference"))
+        names = self.names[0], f"{self.names[1]}, difference"
+        frame = replace(self._frame, names=names, title=None, wrap=None)
         curve = Derived(self._posterior, frame, self._workers, difference)
         curve._pieces  # noqa: B018 (Any fault is raised now.)
         return curve
@@ -222,12 +231,27 @@ class Curve(Framed, ABC):
 
     @cached_property
     def _is_plain(self) -> bool:
-        return not self.shape and self._frame.axis.is_identity and not self._random.failed[0]
+        frame = self._frame
+        as_it_is = frame.axis.is_identity and frame.wrap is None and frame.max_gap is None
+        return not self.shape and as_it_is and not self._random.failed[0]
 
     @within_workers
     def _answer(self, x: Any, ask: Callable[[Points], Floats]) -> Any:
         points, lay_out = read_points(self._posterior.rows, self._frame, x)
-        return lay_out(self._blank_failures(ask(points), points))
+        return lay_out(self._blank_gaps(self._blank_failures(ask(points), points), points))
+
+    def _shown(self, values: Floats, points: Points, derivative: int) -> Floats:
+        """Rows of values about the curve. Those of an angle move by whole turns, as it does."""
+        if self._wraps and not derivative:
+            centre = self._pieces(points)
+            values += self._frame.wrapped(centre) - centre
+        return self._blank_gaps(values, points)
+
+    def _blank_gaps(self, values: Floats, points: Points) -> Floats:
+        if self._frame.max_gap is not None:
+            places = Places(points.spread(np.arange(len(points.starts) - 1)), points.every_x)
+            values[..., self._gaps.hold(places)] = np.nan
+        return values
 
     def _blank_failures(self, values: Floats, points: Points) -> Floats:
         if np.count_nonzero(failed := self._random.failed):
@@ -262,36 +286,6 @@ class Curve(Framed, ABC):
         if self._random.failed[0]:
             raise InputError(f"This series has no fit. {self.failures[()]}")
         return self._pieces.part(0)
-
-    def _each(self) -> Iterator[tuple[int, RandomCurve]]:
-        """The series that have a fit."""
-        for s in np.flatnonzero(~self._random.failed).tolist():
-            yield s, self._random.take(np.array([s])) if self.shape else self._random
-
-    @within_workers
-    def _peak(self, derivative: int, sign: float, between: Any, level: float) -> Peak:
-        derivative = self._sound(derivative)
-        level = number_in("level", level, "()", 0, 1)
-        frame, found = self._frame, np.full((4, self._posterior.rows.count), np.nan)
-        ends = None if between is None else checked_range(finite_numbers(frame, "between", between))
-        for s, curve in self._each():
-            found[:, s] = find_peak(curve, derivative, sign, ends, level)
-        x, lower, upper = map(frame.axis.from_numbers, found[[0, 2, 3]])
-        columns = x, found[1], lower, upper
-        return Peak(*(frame.layout.per_series(own) if self.shape else own[0] for own in columns))
-
-    @within_workers
-    def _landmarks(self, crossing: int, reported: int, value: float, level: float) -> Any:
-        level, frame = number_in("level", level, "()", 0, 1), self._frame
-        if not self.shape:
-            self._one_series("Finding roots")
-            return find_landmarks(self._random, frame.axis, crossing, reported, value, level)
-        return {
-            frame.layout.label(s): find_landmarks(
-                curve, frame.axis, crossing, reported, value, level
-            )
-            for s, curve in self._each()
-        }
 
 
 class Derived(Curve):

@@ -84,6 +84,12 @@ class Difference:
         first = self.first.draw(s, x, derivative, count, rng)
         return first - self.second.draw(s, x + self.shift, derivative, count, rng)
 
+    def errors(self, points: Points, derivative: int, count: int) -> Floats:
+        shifted = points._replace(x=points.x + self.shift, at_rows=False)
+        # Both have the same random numbers, so each draw is paired with another.
+        second = np.roll(self.second.errors(shifted, derivative, count), 1, 1)
+        return self.first.errors(points, derivative, count) - second
+
     def less_biased(self, derivative: int) -> "Difference":
         curves = self.first.less_biased(derivative), self.second.less_biased(derivative)
         return Difference(*curves, self.shift)

@@ -1,5 +1,6 @@
 """Signs that the rows are not what a fit has taken them for."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -25,6 +26,7 @@ _SHORTEST_RUN, _DIFFERENT = 3, 2.5
 # Constraints are contradicted if the misfit that they add is more than so many variances for each
 # df that they take, and so many besides; and is this share of all the misfit.
 _PER_DF, _CLEAR_MISFIT, _SIZEABLE = 3.0, 20.0, 0.1
+_NEARLY_A_TURN = 0.85
 # The series whose runs are looked at, which bounds the time.
 _MOST_SERIES = 20
 
@@ -113,6 +115,22 @@ def differing_runs(rows: Rows) -> Iterator[tuple[int, int, int]]:
             unit = np.abs(across).max()
             if np.mean((across / unit) ** 2) > _DIFFERENT * np.mean((along / unit) ** 2):
                 yield s, len(turns) + 1, int(used[turns[0]])
+
+
+def likely_turn(rows: Rows) -> float:
+    """360 or 2 pi, if y all but spans that and its long steps are nearly whole turns; or else 0."""
+    y = rows.y[: _MOST_SERIES * 10_000]
+    low, high = np.fmin.reduce(y), np.fmax.reduce(y)
+    for turn in 360.0, math.tau:
+        fits = any(
+            least - 1e-3 * turn <= low and high <= least + 1.001 * turn for least in (0, -turn / 2)
+        )
+        if fits and high - low > _NEARLY_A_TURN * turn:
+            positions, counts = rows.sorted_positions()
+            steps = np.abs(np.diff(rows.y[positions[: counts[0]]])) / turn
+            if np.sum(steps > _NEARLY_A_TURN) > 2 * np.sum(np.abs(steps - 0.5) < 0.15):
+                return turn
+    return 0.0
 
 
 def smoother_reading(posterior: Posterior) -> float:

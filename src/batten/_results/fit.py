@@ -1,5 +1,6 @@
 """A fitted curve, or many, with the data and the noise that go with it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -14,14 +15,17 @@ from batten._fitting.patchwork import per_point, per_row, per_series, posteriors
 from batten._fitting.posterior import Posterior
 from batten._fitting.quantile import Quantile
 from batten._forking import cached_property
-from batten._inputs.numbers import as_numbers, number_in, refuse, whole_number
+from batten._inputs.numbers import as_numbers, number_in, refuse, refuse_infinity, whole_number
 from batten._inputs.points import Points
 from batten._results import residuals
 from batten._results.curve import Curve
 from batten._results.findings import findings, model_facts
 from batten._results.framed import within_workers
+from batten._results.landmarks.inverse import find_inverse
+from batten._results.landmarks.survey import Found, Survey
 from batten._results.points import read_points
 from batten._results.recipe import family_options, recipe
+from batten._results.remarks import about_gaps
 from batten._results.result import Result
 from batten._results.with_terms import OnLink, WithTerms
 from batten._types import Flags, Floats
@@ -56,7 +60,17 @@ class Fit(WithTerms, Result):
 
     @property
     def y(self) -> Any:
-        return self._per_row(self._posterior.rows.y)
+        y = self._posterior.rows.y
+        return self._per_row(self._frame.wrapped(y) if self._wraps else y)
+
+    @property
+    def fitted(self) -> Any:
+        """The fit at each row, in the caller's order, even where y is missing."""
+        fitted = self._posterior.expected
+        if self._wraps or self._frame.max_gap is not None:
+            fitted = self._frame.wrapped(fitted) if self._wraps else fitted.copy()
+            fitted = self._blank_gaps(fitted, self._posterior.rows.points)
+        return self._per_row(fitted)
 
     @property
     def leverage(self) -> Any:
@@ -108,9 +122,16 @@ class Fit(WithTerms, Result):
     @cached_property
     def link(self) -> "OnLink":
         """The curve on its spline's own scale. For a log link, its slope is the growth rate."""
+        if self._frame.wrap is None and not all(
+            own.problem.link for own in posteriors(self._posterior)
+        ):
+            raise InputError(
+                f"{'A series here' if self.shape else 'This fit'} has no link: its spline is on the "
+                f"scale of y. For growth rates, fit with {option('link', 'log')} or a {option('family')}."
+            )
         names = {own.problem.link.name for own in posteriors(self._posterior) if own.problem.link}
         x_name, y_name = self.names
-        frame = replace(self._frame, names=(x_name, " ".join([*sorted(names), y_name])))
+        frame = replace(self._frame, names=(x_name, " ".join([*sorted(names), y_name])), wrap=None)
         return OnLink(self._posterior, frame, self._workers)
 
     @property
@@ -208,8 +229,8 @@ class Fit(WithTerms, Result):
             )
         if isinstance(self._first.problem.family, Quantile):
             raise InputError(
-                "A quantile says nothing more about a new y. For an interval, fit two, as in "
-                f"{option('quantile')} of 0.025 and 0.975."
+                "A quantile says nothing more about a new y. For an interval, fit two, such as "
+                "the quantiles 0.025 and 0.975."
             )
         return self._prediction(curve, x, number_in("level", level, "()", 0, 1), weights)
 
@@ -217,8 +238,42 @@ class Fit(WithTerms, Result):
     def _prediction(self, curve: Any, x: Any, level: float, weights: Any) -> tuple[Any, Any]:
         points, lay_out = read_points(self._posterior.rows, self._frame, x)
         new_weights = np.resize(self._new_weights(weights, x), points.size)
-        lower, upper = curve._random.prediction(points, level, new_weights)
+        lower, upper = curve._shown(
+            np.array(curve._random.prediction(points, level, new_weights)), points, 0
+        )
         return lay_out(lower), lay_out(upper)
+
+    def inverse(
+        self, y: Any, replicates: float = 1, level: float = 0.95, *, between: Any = None
+    ) -> Any:
+        """Calibration: for each new reading, its `x`, with `lower` and `upper`, as `Landmarks`.
+
+        Each y is the mean of this many `replicates`; `math.inf` takes it as exact, as for an EC50.
+        `x` is NaN if the curve never has that value, or has it in two distinct places `between`
+        these x.
+        """
+        return self._tables(self._inverse(y, replicates, level, between=between))
+
+    def _inverse(
+        self, y: Any, replicates: float = 1, level: float = 0.95, *, between: Any = None
+    ) -> Found:
+        readings, ends = as_numbers("y", y).ravel(), self._range(between)
+        refuse_infinity("y", readings)
+        replicates = number_in("replicates", replicates, "(]", 0, math.inf)
+        if replicates < math.inf and isinstance(self._first.problem.family, Quantile):
+            raise InputError("A quantile says nothing about a new y. Pass replicates=math.inf.")
+
+        def find(survey: Survey) -> Found:
+            curve: Any = survey.curve
+
+            def band(points: Points) -> Any:
+                if replicates == math.inf:
+                    return curve.band(points, 0, survey.multiple)
+                return curve.prediction(points, survey.level, np.full(points.size, replicates))
+
+            return find_inverse(survey, readings, band, ends)
+
+        return self._find(find, 0, level)
 
     def _new_weights(self, weights: Any, x: Any) -> Floats:
         numbers, fix = as_numbers("weights", weights), "Pass 1 / variance for each new row."
@@ -234,14 +289,13 @@ class Fit(WithTerms, Result):
     @property
     def remarks(self) -> list[str]:
         """Sentences on what is doubtful about the fit, each with its fix."""
-        kinks = len(self._terms.kinks)
-        if not (kinks and self._random.order < 3 and self._random.displaced()[:, -kinks:].any()):
-            return super().remarks
-        return [
-            *super().remarks,
-            "The curve bends near a kink, and at this order the kink takes up part of that bend. "
-            f"Its interval allows for this, but {option('order', 3)} gives a better size.",
-        ]
+        kinks, remarks = len(self._terms.kinks), super().remarks
+        if kinks and self._random.order < 3 and self._random.displaced()[:, -kinks:].any():
+            remarks.append(
+                "The curve bends near a kink, and at this order the kink takes up part of that "
+                f"bend. Its interval allows for this, but {option('order', 3)} gives a better size."
+            )
+        return remarks + list(about_gaps(self._gaps, self._frame))
 
     def plot_diagnostics(self) -> Any:
         """A figure of one series' fit, its residuals, their autocorrelation, and the criterion."""
@@ -251,7 +305,8 @@ class Fit(WithTerms, Result):
         return plots.diagnostics(self)
 
     def _dots(self) -> tuple[Any, Any]:
-        return self._per_row(self._readings(on_link=False)), self.outliers
+        y = self._readings(on_link=False)
+        return self._per_row(self._frame.wrapped(y) if self._wraps else y), self.outliers
 
     def _extra_columns(self, x: Any, chosen_too: bool = False) -> dict[str, Any]:
         """What the given options add to a table of the curve at x, or else at the rows."""

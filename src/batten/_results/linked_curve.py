@@ -82,16 +82,20 @@ class LinkedCurve(FittedCurve):
     def pieces(self) -> Shapes:
         return self._shape
 
+    def _slopes(self, points: Points, derivative: int) -> tuple[Floats, Floats | None]:
+        """Taylor coefficients of its response to its own spline, and for a season, to the trend."""
+        whole, base = self._shape.whole, self._shape.base
+        own = np.array(self.link.compose(whole.taylor(points, derivative))[1])
+        return own, None if base is None else own - self.link.compose(
+            base.taylor(points, derivative)
+        )[1]
+
     @np.errstate(all="ignore")
     def standard_errors(self, points: Points, derivative: int) -> Floats:
         """By the delta method. A season's error is taken as independent of the trend's."""
-        whole, base = self._shape.whole, self._shape.base
-        slopes = np.array(self.link.compose(whole.taylor(points, derivative))[1])
-        errors = _through(self._own, points, slopes)
-        if base is None:
-            return errors
-        slopes -= self.link.compose(base.taylor(points, derivative))[1]
-        return np.hypot(errors, _through(self._trend, points, slopes))
+        own, trend = self._slopes(points, derivative)
+        errors = _through(self._own, points, own)
+        return errors if trend is None else np.hypot(errors, _through(self._trend, points, trend))
 
     def band(self, points: Points, derivative: int, multiple: Floats) -> tuple[Floats, Floats]:
         if derivative or not self.parts.trend:
@@ -166,6 +170,21 @@ class LinkedCurve(FittedCurve):
             return mean(own, whole)
         trend = taylor(self._trend)
         return mean(own + trend, whole) - mean(trend, base)
+
+    @np.errstate(all="ignore")
+    def errors(self, points: Points, derivative: int, count: int) -> Floats:
+        """To first order, as the standard errors are."""
+
+        def through(curve: FittedCurve, slopes: Floats) -> Any:
+            return sum(
+                (math.perm(derivative, derivative - k) * slopes[derivative - k])[:, None]
+                * curve.errors(points, k, count)
+                for k in range(derivative + 1)
+            )
+
+        own, trend = self._slopes(points, derivative)
+        errors: Floats = through(self._own, own)
+        return errors if trend is None else errors + np.roll(through(self._trend, trend), 1, 1)
 
     def less_biased(self, derivative: int) -> "LinkedCurve":
         return replace(self, posterior=self._own.less_biased(derivative).posterior)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batten._fitting.links import Link
-from batten._forking import cached_property
 from batten._inputs.points import Points
 from batten._smoothers.shapes import Shapes, taylor_pieces
 from batten._types import Floats, Integers
@@ -72,18 +71,14 @@ class Linked:
     def corners(self) -> Floats:
         return self.whole.shapes.corners
 
-    @cached_property
+    @property
     def breaks(self) -> Floats:
-        return self.whole.shapes.part(0).breaks
+        return self.whole.shapes.breaks
 
     def part(self, s: int) -> "Linked":
         if len(self.whole.shift) == 1:
             return self
         return Linked(self.link, self.whole.part(s), self.base and self.base.part(s))
-
-    def size(self, derivative: int) -> float:
-        top = Linked(self.link, self.whole).at(self.breaks).max()
-        return float(top / (np.ptp(self.breaks) or 1.0) ** derivative)
 
     def _split(self, places: Floats) -> Floats:
         """With more between them, wherever the spline changes much."""
@@ -123,7 +118,7 @@ class Linked:
         areas = np.full(points.size, np.nan)
         for s in np.flatnonzero(np.diff(self.bounds)).tolist():
             x, part = points.own(s)
-            if not np.isnan(self.part(s).breaks).any():
+            if len(x):
                 areas[part] = self.part(s).antiderivative(x)
         return areas
 

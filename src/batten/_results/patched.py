@@ -112,6 +112,11 @@ class PatchedCurve:
         patch, place = self.solved.places
         return self.curves[int(patch[s])].draw(place[s], x, derivative, count, rng)
 
+    def errors(self, points: Points, derivative: int, count: int) -> Floats:
+        return per_point(
+            self.solved, points, lambda p, own: self.curves[p].errors(own, derivative, count)
+        )
+
     def less_biased(self, derivative: int) -> "PatchedCurve":
         return replace(self, curves=[own.less_biased(derivative) for own in self.curves])
 
@@ -136,6 +141,11 @@ class PatchedShape:
         return np.append(
             0, np.cumsum(join_series(self.solved, [np.diff(own.bounds) for own in self.shapes]))
         )
+
+    @cached_property
+    def breaks(self) -> Floats:
+        slots = Points(np.empty(0), self.bounds, shared=True)
+        return per_point(self.solved, slots, lambda p, _: self.shapes[p].breaks)
 
     @property
     def period(self) -> float:

@@ -1,8 +1,11 @@
 """Where a fit is asked about, and how the answers go back."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from batten._errors import InputError
 from batten._inputs.frame import Frame
@@ -12,6 +15,23 @@ from batten._inputs.rows import Rows
 from batten._types import Floats
 
 MAX_VALUES = 10**9
+
+
+@dataclass(frozen=True, eq=False)
+class Each:
+    """An x for each series, laid out like `df`. Pass it as x, to get one answer for each."""
+
+    x: Any
+
+
+def _for_each(frame: Frame, x: Any) -> Floats:
+    shape, x = frame.layout.shape, frame.layout.in_order(x)
+    numbers = finite_numbers(frame, "x", x.to_numpy().ravel() if hasattr(x, "columns") else x)
+    if numbers.shape != shape:
+        raise InputError(
+            f"Each needs one x for each series, {shape}, but its shape is {numbers.shape}."
+        )
+    return numbers.flatten()
 
 
 def read_points(
@@ -24,6 +44,10 @@ def read_points(
     lay_out: Callable[[Floats], Any]
     if x is None:
         points, lay_out = rows.points, frame.layout.per_row
+    elif isinstance(x, Each):
+        numbers = _for_each(frame, x.x)
+        points = Points(numbers, np.arange(rows.count + 1), shared=False)
+        lay_out = frame.layout.per_series
     else:
         numbers = finite_numbers(frame, "x", x)
         points = Points.for_all(numbers.ravel(), rows.count)

@@ -6,6 +6,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from batten._fitting.constrained_curves import ConstrainedCurves
 from batten._fitting.curve_priors import curve_prior
 from batten._fitting.posterior import Posterior, solve_at
 from batten._fitting.selectors import ByCriterion, Choice
@@ -13,11 +14,13 @@ from batten._fitting.term_curves import WHOLE, Between, Parts, TermCurves
 from batten._forking import cached_property
 from batten._inputs.points import Points
 from batten._kernels.minima import NEAR_LIMIT
+from batten._kernels.process import X
 from batten._results.residuals import noise_levels
 from batten._search.minimum import minimise
 from batten._search.objective import Objective
 from batten._smoothers.shapes import Shapes
 from batten._smoothers.smoother import Curves
+from batten._smoothers.spline_curves import SplineCurves
 from batten._types import Flags, Floats, Integers
 from batten.criteria import REML
 
@@ -77,6 +80,9 @@ class RandomCurve(Protocol):
         self, s: int, x: Floats, derivative: int, count: int, rng: np.random.Generator
     ) -> Floats:
         """Of one series, as (count, x)."""
+
+    def errors(self, points: Points, derivative: int, count: int) -> Floats:
+        """Of seeded draws, as (point, draw). Those of different derivatives go together."""
 
     def less_biased(self, derivative: int) -> "RandomCurve":
         """One around which a simultaneous band holds."""
@@ -215,10 +221,32 @@ class FittedCurve:
         margin = self.standard_errors(points, derivative) * points.spread(multiple)
         if problem.constraints is None or not self._is_trend:
             return centre - margin, centre + margin
-        low, high = problem.spline_constraints.range_of(derivative)
+        low, high = np.array(problem.spline_constraints.range_of(derivative))[:, None]
+        unbroken = problem.terms is None or not len(problem.terms.jumps)
+        if not derivative and problem.constraints.slope and unbroken and not points.at_rows:
+            below, above = self._either_side(points)[:: problem.constraints.slope]
+            errors = (
+                self.standard_errors(own, 0) * points.spread(multiple) for own in (below, above)
+            )
+            low, high = (
+                np.fmax(low, self.pieces(below) - next(errors)),
+                np.fmin(high, self.pieces(above) + next(errors)),
+            )
         # Beyond the data the curve itself may be outside that range.
         lower = np.maximum(centre - margin, np.minimum(low, centre))
         return lower, np.minimum(centre + margin, np.maximum(high, centre))
+
+    def _either_side(self, points: Points) -> list[Points]:
+        """The rows next to each point, between whose bands a monotone curve must lie; or NaN."""
+        knots, x = self.posterior.problem.independent_knots, points.every_x
+        series = points.spread(np.arange(len(points.starts) - 1))
+        places, owner = np.append(knots.table[:, X], np.nan), np.append(knots.owner, -1)
+        keys, own = knots.owner + 1j * places[:-1], series + 1j * np.nan_to_num(x)
+        sides = keys.searchsorted(own, "right") - 1, keys.searchsorted(own)
+        return [
+            Points(np.where(owner[k] == series, places[k], np.nan), points.starts, False)
+            for k in sides
+        ]
 
     @property
     def _is_trend(self) -> bool:
@@ -262,6 +290,20 @@ class FittedCurve:
         self, s: int, x: Floats, derivative: int, count: int, rng: np.random.Generator
     ) -> Floats:
         return self._unsure.draw(s, x, derivative, self._sigma[s], count, rng)
+
+    def errors(self, points: Points, derivative: int, count: int) -> Floats:
+        """Without any constraints, as the standard errors are."""
+        unsure = self._unsure
+        unsure = unsure.free if isinstance(unsure, ConstrainedCurves) else unsure
+        if isinstance(unsure, SplineCurves):
+            drawn = unsure.draw_all(points, derivative, self._sigma, count, None)
+        else:
+            drawn = np.zeros((points.size, count))
+            for s in np.flatnonzero(np.diff(points.starts) * ~np.isnan(self.freedom)).tolist():
+                (x, part), rng = points.own(s), np.random.default_rng(0)
+                drawn[part] = unsure.draw(s, x, derivative, self._sigma[s], count, rng).T
+        drawn -= unsure.pieces(points, derivative)[:, None]
+        return np.ascontiguousarray(drawn)
 
     def less_biased(self, derivative: int) -> "FittedCurve":
         """A little rougher than both this fit and REML's, unless the caller gave the smoothness."""

@@ -32,6 +32,10 @@ def recipe(posterior: Posterior, frame: Frame) -> dict[str, Any]:
         options["noise"] = None
     if isinstance(correlation, AR1) and not correlation.learnt:
         options["phi"] = float(correlation.facts()["phi"][0])
+    if frame.wrap is not None:
+        options["wrap"] = frame.wrap[1]
+    if frame.max_gap is not None:
+        options["max_gap"] = frame.max_gap
     if prior.period:
         options["period"] = prior.period
     if isinstance(prior, PSplinePrior):

@@ -12,6 +12,7 @@ from batten._fitting.selectors import ByCriterion
 from batten._fitting.terms import Design
 from batten._inputs.frame import Frame
 from batten._results import doubts
+from batten._results.landmarks.places import Gaps
 from batten._search.harmonics import unseen_share
 from batten._types import Flags
 
@@ -39,6 +40,8 @@ def remarks(solved: Solved, frame: Frame) -> Iterator[str]:
         )
     if not (isinstance(prior, CurvePrior) and sound.any()):
         return
+    if frame.wrap is None:
+        yield from _about_turns(solved)
     if prior.period:
         yield from _about_period(prior.period, frame)
     elif first.problem.subjects is None:
@@ -61,13 +64,36 @@ def remarks(solved: Solved, frame: Frame) -> Iterator[str]:
         yield from (f"{whose} {sign}. {fix}" for sign, whose in signs[:1])
 
 
+def about_gaps(gaps: Gaps, frame: Frame) -> Iterator[str]:
+    if frame.max_gap is not None or not len(gaps.ends):
+        return
+    widest = int((gaps.ends - gaps.starts.x).argmax())
+    start, end = map(frame.axis.show, (gaps.starts.x[widest], gaps.ends[widest]))
+    whose = f" in series {frame.layout.label(gaps.starts.series[widest])!r}" * bool(
+        frame.layout.shape
+    )
+    others = f", nor {len(gaps.ends) - 1:,} more" * (len(gaps.ends) > 1)
+    yield (
+        f"The data cannot bridge the gap from {start} to {end}{whose}{others}. The curve there is a "
+        f"guess, and gives no landmarks. To leave it blank, pass {option('max_gap')}."
+    )
+
+
+def _about_turns(solved: Solved) -> Iterator[str]:
+    if turn := doubts.likely_turn(solved.rows):
+        yield (
+            f"y leaps by about {turn:.4g} at times, as an angle does when it wraps round. If it is "
+            f"one, pass {option('wrap', turn)}."
+        )
+
+
 def _about_period(period: float, frame: Frame) -> Iterator[str]:
     span = float(np.nanmax(frame.x) - np.nanmin(frame.x))
     if span < _LITTLE_OF_A_CYCLE * period:
         yield (
             f"x spans only {span:g}, but {option('period', period)} makes the curve repeat along "
-            "x. If it is y that wraps round, as an angle does, unwrap y and drop "
-            f"{option('period')}."
+            f"x. If it is y that wraps round, as an angle does, pass {option('wrap', period)} "
+            "instead."
         )
 
 

@@ -13,7 +13,9 @@ from batten._fitting.patchwork import per_series, posteriors
 from batten._fitting.posterior import Posterior
 from batten._fitting.selectors import ByCriterion, ByLam
 from batten._forking import cached_property
+from batten._inputs.frame import text_of
 from batten._results.framed import Framed
+from batten._results.notebook import html_list, html_table
 from batten._results.remarks import remarks
 from batten._results.selection import Selection
 from batten._types import Floats
@@ -123,6 +125,18 @@ class Result(Framed):
 
     def _sentences(self) -> list[str]:
         return self.remarks
+
+    def _repr_html_(self) -> str:
+        figures = {"n": self._posterior.n} | {
+            k: self._posterior.where_sound(own) for k, own in self._figures().items()
+        }
+        count, label = len(self._posterior.fault), self._frame.layout.label
+        rows = (
+            [*[text_of(label(s))] * bool(self.shape), *(own[s] for own in figures.values())]
+            for s in range(count)
+        )
+        table = html_table([*["series"] * bool(self.shape), *figures], rows, count, self._heading())
+        return table + html_list([*self._facts()[len(figures) - 1 :], *self._sentences()])
 
     def __repr__(self) -> str:
         failed = np.count_nonzero(self._posterior.fault)

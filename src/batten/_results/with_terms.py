@@ -44,6 +44,7 @@ class WithTerms(Curve):
     def _part(self, parts: Parts, what: str) -> Derived:
         x_name, y_name = self.names
         frame = replace(self._frame, names=(x_name, f"{y_name}, {what}" if what else y_name))
+        frame = frame if parts.trend else replace(frame, wrap=None)
         return Derived(self._posterior, frame, self._workers, self._random.of(parts))
 
     @property
@@ -192,7 +193,7 @@ class WithTerms(Curve):
         from batten import plots
 
         self._one_series("plot_parts()")
-        return plots.parts(self, level)  # type: ignore[arg-type]
+        return plots.parts(self, plots.Band(level))  # type: ignore[arg-type]
 
 
 class OnLink(WithTerms):

@@ -60,8 +60,7 @@ def _leverage(posterior: Posterior) -> Floats:
 def configure(
     problem: Problem, settings: dict[str, Any], frame: Frame
 ) -> tuple[Problem, list[Revision]]:
-    kind = family_in(settings)
-    if kind is None or settings["quantile"] is not None:
+    if settings["quantile"] is not None or (kind := family_in(settings)) is None:
         return problem, []
     if settings["varying_noise"]:
         raise InputError(
@@ -74,7 +73,10 @@ def configure(
 
 def family_in(settings: dict[str, Any]) -> type[Mean] | None:
     """None for normal noise about the spline itself."""
-    name, link = settings["family"] or "gaussian", settings["link"]
+    name, link = settings["family"], settings["link"]
+    if name is None and settings["trials"] is not None:
+        name = "binomial"
+    name = name or ("poisson" if settings["exposure"] is not None and link is None else "gaussian")
     kind = Growth if (name, link) == ("gaussian", "log") else _FAMILIES.get(name)
     natural = "identity" if kind is None else "logit" if kind is Binomial else "log"
     if link not in (None, natural):

@@ -7,10 +7,11 @@ import numpy as np
 
 from batten._errors import InputError, option
 from batten._fitting.curve_priors import curve_prior
-from batten._fitting.posterior import Posterior
+from batten._fitting.posterior import Posterior, solve_at
 from batten._fitting.problem import Problem
 from batten._fitting.quantile import Quantile, rounded_step
 from batten._fitting.scoring import converge, family_of, moved_to, step
+from batten._fitting.selectors import ByCriterion, Choice
 from batten._fitting.settle import Revision, Solver
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import number_in
@@ -32,6 +33,7 @@ _GEOMETRIC, _QUIETEST, _FLATTEST = 0.53, 1e-12, 1e-6
 _ROUNDING = 0.6
 # The smoothness is chosen again until the fit moves by less than this many standard errors.
 _SETTLED = 0.5
+_ROWS_PER_DF, _MOST_STIFFENINGS = 5, 4
 # Of a whole step, which overshoots wherever rows happen to crowd.
 _STRIDE = 0.7
 
@@ -73,16 +75,18 @@ class FollowQuantile(Revision):
         return moved_to(posterior.problem, linear), length > _SETTLED
 
     def finish(self, posterior: Posterior) -> Posterior:
-        return converge(posterior)
+        return converge(_with_rows_to_spare(posterior))
 
 
 def configure(
     problem: Problem, settings: dict[str, Any], frame: Frame
 ) -> tuple[Problem, list[Revision]]:
     level, name = number_in("quantile", settings["quantile"], "()", 0, 1), option("quantile")
-    if (settings["family"] or "gaussian") != "gaussian" or settings["exposure"] is not None:
+    if (settings["family"] or "gaussian") != "gaussian" or any(
+        settings[size] is not None for size in ("exposure", "trials")
+    ):
         raise InputError(
-            f"{name} assumes nothing about the distribution of y, so it has no family or exposure. "
+            f"{name} assumes nothing about the distribution of y, so it has no family or size. "
             f"Drop those; to keep it positive, pass {option('link', 'log')}."
         )
     if settings["subject"] is not None:
@@ -102,6 +106,27 @@ def configure(
     return replace(problem, family=family).with_noise(sigma=0 * ones), [FollowQuantile()]
 
 
+def _with_rows_to_spare(posterior: Posterior) -> Posterior:
+    """A curve that follows every row has no share of them below it, so chosen df are limited."""
+    problem, selector = posterior.problem, posterior.selector
+    most = np.maximum(posterior.n / _ROWS_PER_DF, problem.null_dimension + 2)
+    if not isinstance(selector, ByCriterion) or selector.shared or not (posterior.df > most).any():
+        return posterior
+    posterior = posterior.wary
+    for _ in range(_MOST_STIFFENINGS):
+        with np.errstate(all="ignore"):
+            excess = np.log((posterior.df - posterior.seasonal_df) / most)
+        if not (excess > 0.05).any():
+            break
+        log_lam = posterior.log_lam + 2 * curve_prior(problem).order * np.where(
+            excess > 0.05, excess, 0
+        )
+        posterior = solve_at(
+            problem, selector, Choice(log_lam, fault=posterior.fault), problem.smoother
+        )
+    return posterior
+
+
 def _factor(rows: Rows, scale: Floats) -> Floats:
     relative = (scale / rows.spread(np.maximum.reduceat(scale, rows.starts[:-1]))) ** 2
     return np.asarray(relative / rows.spread(rows.total(relative) / np.diff(rows.starts)))
@@ -114,7 +139,7 @@ def _centre_and_scale(problem: Problem, y: Floats, solved: Solver) -> tuple[Floa
     """
     rows, drawn = problem.rows, y
     for _ in range(_MOST_ROUNDS):
-        fit = solved(replace(problem, rows=replace(rows, y=drawn))).wary
+        fit = _with_rows_to_spare(solved(replace(problem, rows=replace(rows, y=drawn))))
         with np.errstate(all="ignore"):
             scale = _scale(fit, np.abs(y - fit.fitted))
             nearer = np.clip(y, fit.fitted - _REACH * scale, fit.fitted + _REACH * scale)

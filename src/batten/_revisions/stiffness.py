@@ -78,6 +78,8 @@ def _learn(posterior: Posterior, bins: int | None) -> tuple[Floats, Floats, Floa
     rows, knots, order = problem.weighted, problem.smoother.knots, spline.order
     audible = (posterior.audible_sigma / knots.units["y"]) ** 2 / knots.units["weight"]
     least_variance = np.maximum(least_table_variance(problem), audible)
+    if spline.stiffness is None and (sigma := problem.noise.sigma) is not None:
+        least_variance /= np.maximum(sigma, 1) ** 2  # A flat fit's overdispersion may be detail.
     if bins is None:
         climber = Climber(rows, knots, order, least_variance)
         profile, log_lam = climber.best(), climber.log_lam

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -52,9 +53,6 @@ class Pieces:
     def corners(self) -> Floats:
         return self.breaks[:0]
 
-    def size(self, derivative: int) -> float:
-        return float(np.abs(self.coefficients[:, 0]).max() / self.spans[0] ** derivative)
-
     def __call__(self, points: Points, derivative: int = 0) -> Floats:
         out = np.empty(points.starts[-1])
         if self.period:
@@ -97,19 +95,17 @@ class Pieces:
         coefficients = np.vstack([outer[0], coefficients[:-1], outer[1]])
         return PPoly(coefficients[:, ::-1].T, np.r_[breaks[0], breaks, breaks[-1]])
 
+    @np.errstate(over="ignore", invalid="ignore")  # Between two series there is no piece.
     def integral(self, points: Points) -> Floats:
         """From each series' first break to the points."""
         spans = np.repeat(self.spans, np.diff(self.bounds))
         raised = self.coefficients * spans[:, None] / np.arange(1, self.terms + 1)
         widths = np.diff(self.breaks) / spans[:-1]
+        areas = np.polynomial.polynomial.polyval(widths, raised[:-1].T, tensor=False) * widths
         constants, totals = np.zeros(len(spans)), np.zeros(len(self.spans))
-        for s, (start, stop) in enumerate(zip(self.bounds[:-1], self.bounds[1:], strict=True)):
+        for s, (start, stop) in enumerate(pairwise(self.bounds.tolist())):
             if stop > start:
-                inner = slice(start, stop - 1)
-                areas = np.polynomial.polynomial.polyval(
-                    widths[inner], raised[inner].T, tensor=False
-                )
-                constants[start + 1 : stop] = np.cumsum(areas * widths[inner])
+                np.cumsum(areas[start : stop - 1], out=constants[start + 1 : stop])
                 totals[s] = constants[stop - 1]
         coefficients = np.column_stack([constants, raised])
         within = replace(self, coefficients=coefficients, outer_terms=self.outer_terms + 1)(points)

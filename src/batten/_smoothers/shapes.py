@@ -34,6 +34,9 @@ class Shapes(Protocol):
     def bounds(self) -> Integers: ...
 
     @property
+    def breaks(self) -> Floats: ...
+
+    @property
     def period(self) -> float: ...
 
     @property
@@ -55,9 +58,6 @@ class Shape(Shapes, Part, Protocol):
     """Of one series."""
 
     def at_one(self, point: float, derivative: int) -> float: ...
-
-    def size(self, derivative: int) -> float:
-        """Of the numbers that a derivative is worked out from, which sets its rounding."""
 
     def to_scipy(self, offset: float) -> Any: ...
 
@@ -148,7 +148,7 @@ class Sum:
 
     def _add_up(self, s: int, x: Floats, derivative: int) -> Floats:
         total = np.where(np.isnan(x), np.nan, 0.0 if self.summands[s] else np.nan)
-        for part, factor, shift in self.summands[s]:
+        for part, factor, shift in self.summands[s] if len(x) else ():
             own = x + shift
             total += factor * (
                 part.at(own, derivative) if derivative >= 0 else part.antiderivative(own)
@@ -170,11 +170,6 @@ class Sum:
 
     def integral(self, points: Points) -> Floats:
         return self(points, -1)
-
-    def size(self, derivative: int) -> float:
-        span = float(np.ptp(self.ranges[0])) or 1.0
-        sizes = [np.abs(own.part.at(self.breaks + own.shift)).max() for own in self.summands[0]]
-        return float(max(sizes) / span**derivative)
 
     def part(self, s: int) -> "Sum":
         if len(self.summands) == 1:

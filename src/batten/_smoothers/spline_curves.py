@@ -1,6 +1,6 @@
 """A smoothing spline's pieces and posterior, from the two filters' beliefs at its knots."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,13 +9,14 @@ from batten._forking import cached_property
 from batten._inputs.points import Points
 from batten._kernels.posterior import TAYLOR, VARIANCES, draw_posterior, read_posterior
 from batten._kernels.process import VARIANCE, X
+from batten._kernels.tracing import WIDTH
 from batten._smoothers.pieces import Pieces, find_gaps, make_buckets, wrap
 from batten._smoothers.state_space import StateSpace
 from batten._threads import spread
 from batten._types import Floats, Integers
 
-# Random numbers held at once while drawing.
-_NOISE_AT_ONCE = 2**21
+# Rows of random numbers. A longer walk uses them again, with random signs.
+_MOST_NOISE, _FIXED_NOISE = 2**16, 2**11
 
 
 class SplineCurves:
@@ -86,18 +87,57 @@ class SplineCurves:
     def draw(
         self, s: int, x: Floats, derivative: int, sigma: float, count: int, rng: np.random.Generator
     ) -> Floats:
-        only_this_series = np.where(np.arange(len(self.bounds)) > s, len(x), 0)
-        points, gaps = self._locate(Points(x, only_this_series, shared=False))
-        ascending, size = np.argsort(points.x), self.process.state_size
-        steps, units = int(np.ptp(gaps)) + 2 + len(x), self.knots.units[s]
-        given = *self._filters(slice(s, s + 1)), points.x[ascending], gaps[ascending]
-        table_sigma = sigma / units["y"] / np.sqrt(units["weight"])
-        out, at_once = np.empty((count, len(x))), max(_NOISE_AT_ONCE // (steps * size), 1)
-        for first in range(0, count, at_once):
-            draws = min(at_once, count - first)
-            noise = table_sigma * rng.standard_normal((draws * steps, size))
-            states = np.empty((draws, len(x), size))
-            draw_posterior(self.process)(*given, noise, states.reshape(-1, size))
-            out[first : first + draws, ascending] = states[..., self.process.curve + derivative]
-        centre = 0 if derivative else units["centre"]
-        return np.asarray((out + centre) * units["y"] / self.knots.extents["span"][s] ** derivative)
+        points = Points(x, np.where(np.arange(len(self.bounds)) > s, len(x), 0), shared=False)
+        sigmas = np.full(len(self.log_lam), sigma)
+        return self.draw_all(points, derivative, sigmas, count, rng).T
+
+    def draw_all(
+        self,
+        points: Points,
+        derivative: int,
+        sigma: Floats,
+        count: int,
+        rng: np.random.Generator | None,
+    ) -> Floats:
+        """(point, draw). With no `rng` every series has the same random numbers, at every call."""
+        points, gaps = self._locate(points)
+        x, owner, units = points.every_x, points.spread(np.arange(len(sigma))), self.knots.units
+        order = (
+            None if ((x[1:] >= x[:-1]) | (owner[1:] > owner[:-1])).all() else np.lexsort((x, owner))
+        )
+        groups, size = -(-count // WIDTH), self.process.state_size * WIDTH
+        out = np.zeros((len(x), groups * WIDTH))
+        if not len(x):
+            return out[:, :count]
+        steps = groups * (len(x) + np.ptp(gaps) + 2)
+        noise = (
+            _fixed_noise(size)
+            if rng is None
+            else rng.standard_normal((min(steps, _MOST_NOISE), size))
+        )
+        x, gaps = (x, gaps) if order is None else (x[order], gaps[order])
+        picks = np.eye(self.process.order)[derivative : derivative + 1]
+        with np.errstate(all="ignore"):
+            given = (
+                x,
+                points.starts,
+                gaps,
+                sigma / units["y"] / np.sqrt(units["weight"]),
+                picks,
+                noise,
+            )
+            task = partial(draw_posterior(self.process), *self._filters(slice(None)), *given)
+            spread(
+                partial(task, out.reshape(-1, WIDTH)),
+                len(sigma) * groups,
+                40.0 * self.smoother.size * steps,
+            )
+            if not derivative:
+                out += units["centre"][owner, None]
+            out *= (units["y"] / self.knots.extents["span"] ** derivative)[owner, None]
+        return out[:, :count] if order is None else out[np.argsort(order), :count]
+
+
+@cache
+def _fixed_noise(size: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((_FIXED_NOISE, size))

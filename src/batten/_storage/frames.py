@@ -27,6 +27,9 @@ def write_frame(frame: Frame, rows: Rows, store: Store) -> dict[str, Any]:
         "columns": write_label(frame.columns, store),
         "covariates": write_label(tuple(map(tuple, frame.covariates)), store),
         "automatic": None if frame.automatic is None else list(frame.automatic),
+        "max_gap": write_label(frame.max_gap, store),
+        "wrap": write_label(frame.wrap, store),
+        "title": frame.title,
     }
 
 
@@ -44,7 +47,15 @@ def read_frame(entry: Any, rows: Rows, store: Store) -> Frame:
     covariates = tuple(Covariate(*own) for own in read_label(entry.get("covariates", []), store))
     automatic = None if entry.get("automatic") is None else tuple(entry["automatic"])
     require(set(automatic or ()) <= {*AUTOMATIC, "derivative"}, "automatic")
-    return Frame(x, axis, layout, (str(x_name), str(y_name)), columns, covariates, automatic)
+    max_gap, wrap, title = (
+        read_label(entry.get(name), store) for name in ("max_gap", "wrap", "title")
+    )
+    require(max_gap is None or max_gap > 0, "max_gap")
+    require(wrap is None or (len(wrap) == 2 and math.isfinite(sum(wrap)) and wrap[1] > 0), "wrap")
+    names = str(x_name), str(y_name)
+    return Frame(
+        x, axis, layout, names, columns, covariates, automatic, max_gap, wrap, title and str(title)
+    )
 
 
 def _write_layout(layout: Layout, store: Store) -> dict[str, Any]:

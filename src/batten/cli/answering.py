@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from batten._errors import InputError
-from batten._fitting.patchwork import posteriors
 from batten._results.fit import Fit
+from batten._results.landmarks.maps import QUESTIONS
 from batten._tables.format import Format
 from batten._tables.times import positions, typed_like
 from batten._tables.write import frame_of
-from batten.cli import tabulate
+from batten.cli import landmarks, tabulate
 from batten.cli.common import (
     at_most_one,
     check_outputs,
@@ -30,18 +30,30 @@ from batten.cli.series import Selected
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
 _TURNS = ("extrema", "maximum", "minimum")
+_OF_A_DERIVATIVE = ("roots", "peaks", "spans", *_TURNS)
+# The options that only some questions have.
+_ONLY_FOR = {
+    "between": ("maximum", "minimum", "inverse"),
+    "value": ("roots", "spans"),
+    "prominence": ("peaks",),
+    "replicates": ("inverse",),
+}
 
 
 def check_questions(options: dict[str, Any], source: BinaryIO) -> None:
-    at_most_one(options, "summary", "grid", "at", "roots", *_TURNS)
+    at_most_one(options, "summary", "grid", "at", "integral", *QUESTIONS)
     for path in filter(None, (options["plot"], options["diagnostics"])):
         if path.suffix.lower() not in _PICTURES:
             raise InputError(
                 f"Cannot tell what kind of picture {path} is. End its name in one of "
                 f"{', '.join(_PICTURES)}."
             )
-    if options["between"] and options["maximum"] is None and options["minimum"] is None:
-        raise InputError("--between is the range for --maximum or --minimum. Pass one of them.")
+    for name, questions in _ONLY_FOR.items():
+        if options[name] is not None and all(options[own] in (None, ()) for own in questions):
+            flags = " or ".join(f"--{own}" for own in questions)
+            raise InputError(f"--{name} is for {flags}. Pass that too.")
+    if options["inverse"] and (options["trend"] or options["link_scale"]):
+        raise InputError("--inverse is for readings of y itself. Drop --trend and --link-scale.")
     if options["trend"] and options["interval"] == "prediction":
         raise InputError("A new reading has the season too. Drop --trend or --interval prediction.")
     if options["link_scale"] and options["interval"] == "prediction":
@@ -51,8 +63,8 @@ def check_questions(options: dict[str, Any], source: BinaryIO) -> None:
 
 def highest_derivative(options: dict[str, Any]) -> int:
     """That needs a standard error."""
-    turns = [options[name] + 1 for name in _TURNS if options[name] is not None]
-    return int(max(options["derivative"], options["roots"] or 0, *turns))
+    asked = (name for name in _OF_A_DERIVATIVE if options[name] is not None)
+    return int(max([options["derivative"], *(options[name] + (name in _TURNS) for name in asked)]))
 
 
 def check_size(selected: Selected, options: dict[str, Any]) -> None:
@@ -110,15 +122,19 @@ def answer(
             f"Derivatives from {fit._random.order} up have no standard error at this order. For "
             "derivative K, fit with --order K + 1."
         )
-    if options["link_scale"] and not all(own.problem.link for own in posteriors(fit._posterior)):
-        raise InputError("--link-scale needs a fit that has a link. Pass --link log or a --family.")
-    frame = frame_of(tabulate.columns(fit, selected, at, options))
+    curve = tabulate.asked(fit, options)
+    found = landmarks.find(curve, selected, options)
+    frame = frame_of(
+        tabulate.columns(fit, selected, at, options)
+        if found is None
+        else landmarks.columns(curve, found, selected, options)
+    )
     if options["plot"] or options["diagnostics"]:
-        _draw(fit, selected, options)
+        _draw(fit, selected, () if found is None else curve._tables(found), options)
     return partial(write_result, frame, options["output"])
 
 
-def _draw(fit: Fit, selected: Selected, options: dict[str, Any]) -> None:
+def _draw(fit: Fit, selected: Selected, marks: Any, options: dict[str, Any]) -> None:
     os.environ.pop("MPLBACKEND", None)  # It may name one that only a notebook has.
     import matplotlib
 
@@ -131,14 +147,23 @@ def _draw(fit: Fit, selected: Selected, options: dict[str, Any]) -> None:
 
     if options["plot"]:
         titles = [selected.title(s) for s in range(min(selected.count, plots.MAX_SERIES))]
-        highest = max(options[name] or 0 for name in ("derivative", "roots", *_TURNS))
-        simultaneous = options["interval"] == "simultaneous"
-        if fit.seasons and not (fit.shape or highest or options["trend"] or options["link_scale"]):
-            save(plots.parts(fit, options["level"], simultaneous), options["plot"])
+        highest = max(options[name] or 0 for name in ("derivative", *_OF_A_DERIVATIVE))
+        interval, curve = options["interval"], tabulate.asked(fit, options)
+        band = plots.Band(options["level"], interval == "simultaneous", interval == "prediction")
+        if fit.seasons and curve is fit and not (fit.shape or highest) and isinstance(marks, tuple):
+            save(plots.parts(fit, band), options["plot"])
         else:
-            curve = tabulate.asked(fit, options)
+            # Landmarks go on the last panel, which must then be theirs.
+            own = [options[name] for name in _OF_A_DERIVATIVE if options[name] is not None]
+            highest = highest if isinstance(marks, tuple) else max(own, default=0)
             axes = plots.curves(
-                curve, range(highest + 1), None, options["level"], simultaneous, titles
+                curve,
+                range(highest + 1),
+                None,
+                band,
+                titles,
+                marks=marks,
+                overlay=options["overlay"],
             )
             save(np.ravel(axes)[0].figure, options["plot"])
     if options["diagnostics"]:

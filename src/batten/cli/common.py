@@ -58,7 +58,7 @@ def remark(text: str) -> None:
 
 
 def at_most_one(options: dict[str, Any], *names: str) -> None:
-    given = [name for name in names if options[name] or type(options[name]) is int]
+    given = [name for name in names if options[name] or type(options[name]) in (int, float)]
     if len(given) > 1:
         flags = " and ".join(f"--{name.replace('_', '-')}" for name in given)
         raise InputError(f"{flags} cannot be combined. Pass only one of them.")

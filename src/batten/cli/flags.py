@@ -159,7 +159,25 @@ questions = _group(
     _derivative("--extrema", "Print instead the peaks and troughs of derivative K."),
     _derivative("--maximum", "Print instead each series' greatest derivative K, and where it is."),
     _derivative("--minimum", "The same for the least."),
-    option("--between", metavar="A B", nargs=2, help="Look for it only between these x."),
+    _derivative("--peaks", "Print instead the peaks of derivative K that the data support."),
+    _derivative("--spans", "Print instead where derivative K is surely above or below 0."),
+    option(
+        "--cycles",
+        type=float,
+        metavar="SHARE",
+        help="Print instead each season's start, peak and end, at this share of its rise, as 0.5.",
+    ),
+    option(
+        "--inverse", metavar="Y,...", multiple=True, help="Print instead the x of new readings."
+    ),
+    option("--integral", metavar="A B", nargs=2, help="Print instead the integral from A to B."),
+    option(
+        "--between", metavar="A B", nargs=2, help="The range of --maximum, --minimum, --inverse."
+    ),
+    option("--value", type=float, help="For --roots and --spans, in place of 0."),
+    option("--prominence", type=float, help="The least for --peaks."),
+    option("--replicates", type=float, help="Behind each --inverse reading; inf if it is exact."),
+    option("--overlay", is_flag=True, default=None, help="Plot all the series in one panel."),
     option("--plot", type=_OUTPUT, help="Draw the fit and its derivatives: .png, .svg or .pdf."),
     option("--diagnostics", type=_OUTPUT, help="Draw one series' residuals and criterion."),
 )

@@ -20,10 +20,11 @@ Columns = list[tuple[str, object]]
 def columns(fit: Fit, selected: Selected, at: pl.Series | None, options: dict[str, Any]) -> Columns:
     if options["summary"]:
         return _summary(fit, selected)
-    if options["maximum"] is not None or options["minimum"] is not None:
-        return _peaks(fit, selected, options)
-    if options["roots"] is not None or options["extrema"] is not None:
-        return _landmarks(fit, selected, options)
+    if options["integral"]:
+        curve, limits = asked(fit, options), places(selected, "--integral", options)
+        areas = {"integral": curve.integral, "integral_se": curve.integral_se}
+        columns = ((name, np.atleast_1d(own(*limits))) for name, own in areas.items())
+        return [*selected.keys(np.arange(selected.count)), *columns]
     if at is not None:
         return _at_points(fit, selected, [at], options)
     if options["grid"]:
@@ -113,7 +114,7 @@ def _grids(fit: Fit, selected: Selected, size: int) -> list[pl.Series]:
     ends = rows.group_by("group").agg(low=pl.min("x"), high=pl.max("x"))
     same = ends["low"].n_unique() == ends["high"].n_unique() == 1
     grids = [fit.grid(size)] if same else [fit[g].grid(size) for g in range(selected.groups)]
-    every = _like(selected.x, np.concatenate(grids))
+    every = like(selected.x, np.concatenate(grids))
     return [every.slice(first, size) for first in range(0, len(every), size)]
 
 
@@ -137,56 +138,13 @@ def _at_points(
     return [*keys, (selected.x_name, x), *_side_by_side(results, selected, False)]
 
 
-def _peaks(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
-    name = "minimum" if options["maximum"] is None else "maximum"
-    between = options["between"]
-    x = selected.x
-    if between:
-        between = typed_like(
-            x, "--between", list(between), Format(date_order=options["date_order"])
-        )
-    peak = getattr(asked(fit, options), name)(options[name], options["level"], between=between)
-    place, value, lower, upper = map(np.atleast_1d, peak)
-    return [
-        *selected.keys(np.arange(selected.count)),
-        (selected.x_name, _like(x, place)),
-        (f"d{options[name]}" if options[name] else "fit", value),
-        ("lower", _like(x, lower)),
-        ("upper", _like(x, upper)),
-    ]
+def places(selected: Selected, flag: str, options: dict[str, Any]) -> pl.Series:
+    """The values of x that were typed after a flag."""
+    form = Format(date_order=options["date_order"])
+    return typed_like(selected.x, flag, list(options[flag[2:]]), form)
 
 
-def _landmarks(fit: Fit, selected: Selected, options: dict[str, Any]) -> Columns:
-    roots = options["roots"] is not None
-    derivative = options["roots"] if roots else options["extrema"]
-    curve = asked(fit, options)
-    found = (curve.roots if roots else curve.extrema)(derivative, options["level"])
-    found = found if fit.shape else {0: found}
-
-    if empty := sum(not len(marks) for marks in found.values()):
-        remark(
-            f"{empty:,} of {selected.count:,} series have none within their data, and so no row."
-        )
-
-    def joined(name: str) -> NDArray[Any]:
-        return np.concatenate([getattr(marks, name) for marks in found.values()])
-
-    kinds = np.where(
-        joined("rising"), *(("rising", "falling") if roots else ("minimum", "maximum"))
-    )
-    table = selected.keys(np.repeat(list(found), [len(marks) for marks in found.values()]))
-    table += [
-        (selected.x_name, _like(selected.x, joined("x"))),
-        ("kind", pl.Series(kinds.tolist(), dtype=pl.String)),
-    ]
-    table += [] if roots else [(f"d{derivative}" if derivative else "fit", joined("value"))]
-    has_interval = derivative + (not roots) < fit._random.order
-    return table + [
-        (name, _like(selected.x, joined(name))) for name in ("lower", "upper") if has_interval
-    ]
-
-
-def _like(x: pl.Series, values: NDArray[Any]) -> pl.Series:
+def like(x: pl.Series, values: NDArray[Any]) -> pl.Series:
     """Positions in the zone of the x column, and as plain dates if they are."""
     series = pl.Series(values, nan_to_null=True)
     if isinstance(x.dtype, pl.Datetime) and x.dtype.time_zone:

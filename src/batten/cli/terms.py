@@ -47,7 +47,7 @@ def read_terms(table: Table, selected: Selected, options: dict[str, Any]) -> dic
 
 def read_shapes(selected: Selected, options: dict[str, Any]) -> dict[str, Any]:
     """The quantiles and constraints."""
-    levels = [_number("quantile", text) for text in _split(options["quantile"])]
+    levels = read_numbers("quantile", options["quantile"])
     bounds = [
         None if own.lower() == "none" else _number("bounds", own) for own in options["bounds"] or ()
     ]
@@ -60,6 +60,10 @@ def read_shapes(selected: Selected, options: dict[str, Any]) -> dict[str, Any]:
         "pins": [(typed_like(selected.x, "--pin", [x], form)[0], y, k) for x, y, k in pins],
     }
     return {name: value for name, value in given.items() if value != []}
+
+
+def read_numbers(name: str, given: tuple[str, ...]) -> list[float]:
+    return [_number(name, text) for text in _split(given)]
 
 
 def _number(name: str, text: str) -> float:

@@ -1,0 +1,70 @@
+"""A curve as the heights of its turning points, and the peaks among them that the data support."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from batten._kernels.relief import find_bases, find_passes
+from batten._results import bands
+from batten._results.landmarks.places import Places
+from batten._results.landmarks.survey import Survey
+from batten._types import Flags, Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Relief:
+    """A stretch is a run of places in one series, with no gap among them."""
+
+    survey: Survey
+    places: Places
+    heights: Floats
+    stretch: Integers
+    is_own: Flags  # a periodic curve has copies of its places in the cycles either side
+
+    @classmethod
+    def of(cls, survey: Survey) -> "Relief":
+        places, period, (low, high) = survey.turns, survey.period, survey.ends
+        is_own = np.ones(len(places.x), bool)
+        if period:
+            own = places.pick(~np.isin(places.keys, high.keys))
+            places = Places.merged([own.moved(own.x + k * period) for k in (-1, 0, 1)])
+            is_own = np.isin(places.keys, own.keys)
+        middles = places.pick(slice(-1)).moved(places.x[1:] / 2 + places.x[:-1] / 2)
+        broken = (np.diff(places.series) != 0) | survey.gaps.hold(middles)
+        stretch = np.append(0, np.cumsum(broken))[: len(places.x)]
+        return cls(survey, places, survey.values(places), stretch, is_own)
+
+    def clear_peaks(
+        self, least: float, trusted: Flags | None = None
+    ) -> tuple[Integers, Integers, Integers, Floats]:
+        """Their places' numbers, those of their bases to the left and right, and their prominence.
+
+        A peak is clear if its fall to each base is beyond chance, for the whole curve at once. Any
+        will do in the series that are `trusted`.
+        """
+        bases = np.empty((3, len(self.heights)), np.int64)
+        for side, step in enumerate((-1, 1)):
+            find_bases()(self.heights, self.stretch, step, bases[2], bases[side])
+        falls = self.heights - self.heights[bases[:2]]
+        rounding = 1e-11 * np.abs(self.heights)
+        (peaks,) = (falls.min(0) > np.maximum(least, rounding)).nonzero()
+        left, right = bases[:2, peaks]
+        survey = self.survey
+        multiple = bands.simultaneous_multiple(survey.level, survey.curve, survey.derivative)
+        own = self.errors(peaks)
+        chance = np.array([np.hypot(own, self.errors(side)) for side in (left, right)])
+        # With no noise to go by, every peak counts.
+        clear = ~(falls[:, peaks] <= chance * multiple[self.places.series[peaks]]).any(0)
+        if trusted is not None:
+            clear |= trusted[self.places.series[peaks]]
+        return peaks[clear], left[clear], right[clear], falls[:, peaks].min(0)[clear]
+
+    def errors(self, numbers: Integers) -> Floats:
+        return self.survey.errors(self.places.pick(numbers))
+
+    def passes(self, starts: Integers, ends: Integers, levels: Floats) -> Places:
+        """Where the curve first has each level, on its way from one place to another."""
+        before = np.empty(len(starts), np.int64)
+        find_passes()(self.heights, starts.copy(), ends.copy(), levels, before)
+        after = before + np.sign(ends - starts)
+        return self.survey.where(levels, self.places.pick(before), self.places.x[after])
