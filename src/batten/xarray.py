@@ -94,7 +94,9 @@ def landmarks(
         `at_upper`.
     """
     question, arguments = one_of("question", question, QUESTIONS), dict(arguments or {})
-    size = np.size(arguments.get("y")) if question == "inverse" else whole_number("most", most, 1)
+    size = (
+        np.size(arguments.get("y", 0)) if question == "inverse" else whole_number("most", most, 1)
+    )
     maps = Maps(question, arguments, 1 if question in SINGLE else size)
     asked = whole_number("derivative", arguments.get("derivative", int(question == "spans")), 0, 4)
     derivative = asked + (question in {"extrema", *SINGLE})
@@ -116,8 +118,8 @@ def cycles(
 
     Args:
         threshold: As for `Fit.cycles`.
-        length: Of a cycle. Each has a place along the dimension `cycle`, which for years is the year
-            in which the series usually peaks. Of two seasons in one, the greater is kept.
+        length: Of a cycle. Each has a place along the dimension `cycle`, which for years is the
+            year in which the series usually peaks. Of two seasons in one, the greater is kept.
         options: As for `smooth`.
     """
     _check(array, dim)
@@ -246,7 +248,8 @@ def _fitted(
     empty = np.full((1, *(array.sizes[own] for own in core)), np.nan)
     trial = replace(job, warn=False).outputs(*[empty] * len(inputs))
     levels = {"quantile": read_levels(own)} if is_several(own := options.get("quantile")) else {}
-    sizes = {name: len(own) for name, own in levels.items()}
+    along: list[list[Hashable]]
+    sizes: dict[Hashable, int] = {name: len(own) for name, own in levels.items()}
     if isinstance(ask, _Landmarks):
         sizes |= {} if ask.maps.question in SINGLE else {ask.dim: ask.maps.size}
         along, onto = [list(sizes)] * len(trial), None

@@ -95,13 +95,13 @@ def _breaks(free: Posterior, spline: Posterior, constraints: Constraints) -> lis
 def _df_in_gaps(smoother: StateSpace, log_lam: Floats) -> Floats:
     """For the gap after each knot."""
     leverage = np.clip(smoother.leverage(log_lam), 0, 1)
-    spent = (leverage + np.append(leverage[1:], 0)) / 2
+    spent: Floats = (leverage + np.append(leverage[1:], 0)) / 2
     if not smoother.knots.graded:
         return spent
     # A step is made within one gap, though its leverage is spread over the rows on both sides.
     examine, details = smoother.examiner(log_lam)
     examine(np.arange(smoother.count))
-    return np.fmax(spent, 2 * np.clip(details[:, SHARE], 0, smoother.process.order))
+    return np.asarray(np.fmax(spent, 2 * np.clip(details[:, SHARE], 0, smoother.process.order)))
 
 
 def _spread_out(x: Floats, counts: Floats, fixed: Floats, period: float, even: int) -> Floats:

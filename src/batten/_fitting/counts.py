@@ -54,7 +54,7 @@ class Counts(Mean):
         return self, np.maximum(sigma, self.least_sigma(rows))
 
     def log_density(self, rows: Rows, variance: Floats) -> Floats:
-        """Of the negative binomial that has each row's mean and variance; or for averages, normal."""
+        """Of a negative binomial with each row's mean and variance; or for averages, normal."""
         from scipy.special import betaln
 
         mean, y = np.maximum(self.mean(self.linear), 1e-100), rows.y

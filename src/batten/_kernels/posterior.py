@@ -205,7 +205,7 @@ def draw_posterior(process: Process) -> Kernel:
         """Random values at each series' sorted points, each given the state on its right.
 
         `picks` weights the derivatives, and `sigma` is in the table's units. `noise` is normal,
-        with a state in lanes on each row. `out` has the same number of rows of lanes for each point.
+        with a state in lanes on each row. `out` has as many rows of lanes for each point.
         """
         groups, lanes = len(out) // len(points), read_lanes(noise, 0)
         blank, weights = _blank_state(process, lanes), read(picks, 0, _blank_picks(process))

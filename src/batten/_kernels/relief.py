@@ -29,7 +29,7 @@ def find_bases() -> Kernel:
                 if heights[j] > heights[i] or (heights[j] == heights[i] and step < 0):
                     break
                 base = out[j] if heights[out[j]] < heights[base] else base
-                j = np.int64(higher[j])
+                j = higher[j]
             higher[i], out[i] = j, base
 
     return loop

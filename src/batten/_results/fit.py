@@ -122,12 +122,12 @@ class Fit(WithTerms, Result):
     @cached_property
     def link(self) -> "OnLink":
         """The curve on its spline's own scale. For a log link, its slope is the growth rate."""
-        if self._frame.wrap is None and not all(
-            own.problem.link for own in posteriors(self._posterior)
-        ):
+        linked = all(own.problem.link for own in posteriors(self._posterior))
+        if not (linked or self._wraps):
+            whose = "A series here" if self.shape else "This fit"
             raise InputError(
-                f"{'A series here' if self.shape else 'This fit'} has no link: its spline is on the "
-                f"scale of y. For growth rates, fit with {option('link', 'log')} or a {option('family')}."
+                f"{whose} has no link: its spline is on the scale of y. For growth rates, fit with "
+                f"{option('link', 'log')} or a {option('family')}."
             )
         names = {own.problem.link.name for own in posteriors(self._posterior) if own.problem.link}
         x_name, y_name = self.names

@@ -74,8 +74,8 @@ def about_gaps(gaps: Gaps, frame: Frame) -> Iterator[str]:
     )
     others = f", nor {len(gaps.ends) - 1:,} more" * (len(gaps.ends) > 1)
     yield (
-        f"The data cannot bridge the gap from {start} to {end}{whose}{others}. The curve there is a "
-        f"guess, and gives no landmarks. To leave it blank, pass {option('max_gap')}."
+        f"The data cannot bridge the gap from {start} to {end}{whose}{others}. The curve there is "
+        f"a guess, and gives no landmarks. To leave it blank, pass {option('max_gap')}."
     )
 
 

@@ -26,8 +26,8 @@ def bracketed(
         share = at_new / (at_new - at_old)
         trial = new + (old - new) * np.where((share >= 0) & (share <= 1), share, 0.5)
         roots[which] = trial
-        # A short step proves nothing if the far end has a value too great to lean on.
         going = (np.abs(old - new) > least) & (at_new != 0)
+        # A least step lands beyond the root in the end, which closes the bracket.
         trial = np.where(
             np.abs(trial - new) < least / 2, new + np.sign(old - new) * least / 2, trial
         )
@@ -35,7 +35,7 @@ def bracketed(
             if not going.any():
                 break
             state = which, old, new, at_old, at_new, trial, least
-            which, old, new, at_old, at_new, trial, least = (own[going] for own in state)  # type: ignore[assignment]
+            which, old, new, at_old, at_new, trial, least = (own[going] for own in state)
         value = function(which, trial)
         crossed, shrink = (value > 0) != (at_new > 0), 1 - value / at_new
         at_old = np.where(crossed, at_new, at_old * np.where(shrink > 0.01, shrink, 0.5))

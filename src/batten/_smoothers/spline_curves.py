@@ -109,7 +109,7 @@ class SplineCurves:
         out = np.zeros((len(x), groups * WIDTH))
         if not len(x):
             return out[:, :count]
-        steps = groups * (len(x) + np.ptp(gaps) + 2)
+        steps = groups * (len(x) + int(np.ptp(gaps)) + 2)
         noise = (
             _fixed_noise(size)
             if rng is None

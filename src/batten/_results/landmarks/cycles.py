@@ -10,7 +10,7 @@ from batten._types import Flags, Floats, Integers
 # A peak is part of a neighbour's cycle if it has less than this share of the prominence that is
 # usual for the series' peaks, or lies within this share of a known period of a higher one.
 _MINOR, _SAME_SEASON = 0.25, 0.6
-# A cycle that the data cut off is kept if it rises there by this share of its rise on the other side.
+# A cycle that the data cut off is kept if it rises there by this share of its other rise.
 _WHOLE = 0.7
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from batten._inputs.rows import Rows
 from batten._results.landmarks.places import Gaps, Places
 from batten._results.random_curve import RandomCurve
+from batten._types import Floats
 
 # A gap is in question if it is this many times as wide as the gaps nearby, but for one other.
 _WIDE, _NEARBY = 4.0, 3
@@ -46,7 +47,7 @@ def find_gaps(rows: Rows, curve: RandomCurve, period: float, longest: float | No
 
 
 @np.errstate(all="ignore")
-def _spreads(curve: RandomCurve, places: Places, count: int) -> np.ndarray:
+def _spreads(curve: RandomCurve, places: Places, count: int) -> Floats:
     values, sizes = curve.pieces(places.points(count)), np.bincount(places.series, minlength=count)
     values -= (np.bincount(places.series, values, count) / sizes)[places.series]
     return np.asarray(np.sqrt(np.bincount(places.series, values**2, count) / sizes))

@@ -36,8 +36,8 @@ def find_greatest(survey: Survey, sign: float, between: Floats | None) -> Found:
         within = (turns.x >= low[turns.series]) & (turns.x <= high[turns.series])
         turns = turns.pick(within & ~survey.gaps.hold(turns))
     ranked = turns.pick(np.lexsort((-sign * survey.values(turns), turns.series)))
-    tops = np.flatnonzero(np.diff(ranked.series, prepend=-1))
-    best, lasts = ranked.pick(tops), np.append(tops[1:], len(ranked.x))[: len(tops)] - 1
+    tops, lasts = ranked.firsts, ranked.lasts
+    best = ranked.pick(tops)
     rivals = ranked.x[np.minimum(tops[:, None] + np.arange(1, _RIVALS + 1), lasts[:, None])]
     low, high, unknown = low[best.series], high[best.series], np.full((4, len(tops)), np.nan)
     at_end = np.isin(best.keys, survey.gaps.edges.keys)
@@ -101,9 +101,8 @@ def _around(survey: Survey, sign: float, tops: Places, low: Floats, high: Floats
     fallen = falls > _FALLEN * survey.errors(tops)[:, None, None]
     reach *= np.where(fallen, _HALVINGS, 1).min(2)
     near = (reach[..., None] * _NEAR).reshape(len(reach), -1)
-    return np.clip(
-        tops.x[:, None] + np.hstack([near, 0 * near[:, :1]]), low[:, None], high[:, None]
-    )
+    places: Floats = np.column_stack([tops.x[:, None] + near, tops.x])
+    return np.clip(places, low[:, None], high[:, None], out=places)
 
 
 @np.errstate(all="ignore")

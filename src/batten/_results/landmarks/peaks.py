@@ -10,8 +10,9 @@ from batten._results.landmarks.survey import Found, Survey
 @np.errstate(all="ignore")
 def find_peaks(survey: Survey, least: float) -> Found:
     relief = Relief.of(survey)
-    found = relief.clear_peaks(least)
-    peaks, left, right, prominence = (own[relief.is_own[found[0]]] for own in found)
+    peaks, left, right, prominence = relief.clear_peaks(least)
+    own = relief.is_own[peaks]
+    peaks, left, right, prominence = peaks[own], left[own], right[own], prominence[own]
     tops, heights, x = relief.places.pick(peaks), relief.heights, relief.places.x
     sides = [relief.passes(peaks, own, heights[peaks] - prominence / 2) for own in (left, right)]
     width = sides[1].x - sides[0].x
@@ -28,8 +29,8 @@ def find_peaks(survey: Survey, least: float) -> Found:
     runs = np.array([1 / np.abs(survey.values(own, 1)) for own in sides])
     of_sides = np.hypot(*(survey.errors(own) * run for own, run in zip(sides, runs, strict=True)))
     of_width = np.hypot(of_sides, error / 2 * runs.sum(0))
-    for name, value, own in ("prominence", prominence, error), ("width", width, of_width):
-        margin = own * survey.multiple[tops.series]
+    for name, value, spread in ("prominence", prominence, error), ("width", width, of_width):
+        margin = spread * survey.multiple[tops.series]
         table.columns[f"{name}_lower"] = np.maximum(value - margin, 0)
         table.columns[f"{name}_upper"] = value + margin
     return table

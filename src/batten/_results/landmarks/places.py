@@ -40,6 +40,24 @@ class Places(NamedTuple):
     def pick(self, which: Any) -> "Places":
         return Places(self.series[which], self.x[which])
 
+    def inserted(self, before: Integers, more: "Places") -> "Places":
+        return Places(
+            np.insert(self.series, before, more.series), np.insert(self.x, before, more.x)
+        )
+
+    @property
+    def firsts(self) -> Integers:
+        """The number of each series' first place."""
+        fresh = np.ones(len(self.x), bool)
+        fresh[1:] = self.series[1:] != self.series[:-1]
+        return fresh.nonzero()[0]
+
+    @property
+    def lasts(self) -> Integers:
+        final = np.ones(len(self.x), bool)
+        final[:-1] = self.series[1:] != self.series[:-1]
+        return final.nonzero()[0]
+
     def moved(self, x: Floats) -> "Places":
         return Places(self.series, x)
 

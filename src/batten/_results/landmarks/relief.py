@@ -23,7 +23,7 @@ class Relief:
 
     @classmethod
     def of(cls, survey: Survey) -> "Relief":
-        places, period, (low, high) = survey.turns, survey.period, survey.ends
+        places, period, (_, high) = survey.turns, survey.period, survey.ends
         is_own = np.ones(len(places.x), bool)
         if period:
             own = places.pick(~np.isin(places.keys, high.keys))

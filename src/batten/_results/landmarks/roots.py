@@ -33,7 +33,7 @@ def _table(reported: Survey, crossing: Survey, found: Places, rising: Flags, val
 
 
 def _doubt_around(survey: Survey, roots: Places, value: float) -> tuple[Floats, Floats]:
-    """The stretch around each root on which the band holds the value. It stops at the data's ends."""
+    """The stretch around each root on which the band holds the value, within the data."""
     if not len(roots.x):
         return roots.x, roots.x
 

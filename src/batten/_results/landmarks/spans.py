@@ -51,8 +51,7 @@ def find_spans(survey: Survey, value: float) -> Found:
     )
     kept = np.ones(len(series), bool)
     if survey.period and len(series):  # One that runs through the seam is a single span.
-        first = np.flatnonzero(np.diff(series, prepend=-1))
-        last = np.append(first[1:], len(series)) - 1
+        first, last = Places(series, start).firsts, Places(series, start).lasts
         through = (first < last) & (sign[first] == sign[last])
         through &= end[last] - start[first] > (1 - 1e-12) * survey.period
         end[last[through]], kept[first[through]] = end[first[through]] + survey.period, False

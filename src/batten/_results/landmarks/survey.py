@@ -104,12 +104,21 @@ class Survey:
 
         return one.moved(bracketed(function, one.x, other, tolerance))
 
-    def where(self, value: Floats | float, one: Places, other: Floats, higher: int = 0) -> Places:
-        """It has this value, between each pair."""
-        targets = np.broadcast_to(value, other.shape)
-        return self.solve(
-            lambda which, at: self.values(at, higher) - targets[which], one, other, EXACTLY
-        )
+    def where(
+        self,
+        value: Floats | float,
+        one: Places,
+        other: Floats,
+        higher: int = 0,
+        tolerance: float = EXACTLY,
+    ) -> Places:
+        """It or a higher derivative has this value, between each pair."""
+        targets = value + np.zeros(len(other))
+
+        def excess(which: Integers, places: Places) -> Floats:
+            return self.values(places, higher) - targets[which]
+
+        return self.solve(excess, one, other, tolerance)
 
     def crossings(
         self, value: float, higher: int = 0, with_ends: bool = False
@@ -119,28 +128,23 @@ class Survey:
         values = self.values(places, higher) - value
         clear = np.abs(values) > self._rounding(places, values, higher)
         places, above = places.pick(clear), values[clear] > 0
-        firsts = np.flatnonzero(np.diff(places.series, prepend=-1))
-        lasts = np.append(firsts[1:], len(above))[: len(firsts)] - 1
-        if self.period:
-            again = places.series[firsts], places.x[firsts] + self.period, above[firsts]
-            series, x, above = (
-                np.insert(own, lasts + 1, more)
-                for own, more in zip((*places, above), again, strict=True)
-            )
-            places = Places(series, x)
-        (before,) = ((above[1:] != above[:-1]) & (np.diff(places.series) == 0)).nonzero()
+        if self.period:  # Round to the first again.
+            firsts, after = places.firsts, places.lasts + 1
+            again = places.pick(firsts).moved(places.x[firsts] + self.period)
+            places, above = places.inserted(after, again), np.insert(above, after, above[firsts])
+        (before,) = (
+            (above[1:] != above[:-1]) & (places.series[1:] == places.series[:-1])
+        ).nonzero()
         found = self.where(value, places.pick(before), places.x[before + 1], higher)
         rising = above[before + 1]
-        for end, nearest in (
-            zip(self.ends, (firsts, lasts), strict=True) if with_ends and not self.period else ()
-        ):
-            end = end.pick(np.isin(end.series, places.series))
-            at_end = end.x != places.x[nearest]
-            spots = found.keys.searchsorted(end.keys[at_end])
-            rising = np.insert(rising, spots, above[nearest][at_end] == (nearest is firsts))
-            found = Places(
-                *(np.insert(own, spots, more[at_end]) for own, more in zip(found, end, strict=True))
-            )  # type: ignore[arg-type]
+        if with_ends and not (self.period or clear.all()):
+            sides = zip(self.ends, (places.firsts, places.lasts), (True, False), strict=True)
+            for end, nearest, is_start in sides:
+                end = end.pick(np.isin(end.series, places.series))
+                is_root = end.x != places.x[nearest]
+                spots = found.keys.searchsorted(end.keys[is_root])
+                rising = np.insert(rising, spots, above[nearest][is_root] == is_start)
+                found = found.inserted(spots, end.pick(is_root))
         outside = ~self.gaps.hold(found)
         return found.pick(outside), rising[outside]
 
@@ -167,20 +171,13 @@ class Survey:
             turns = (self.values(left, k) > 0) != (self.values(right, k) > 0)
             (turns,) = (turns & (places.series[1:] == left.series)).nonzero()
             if len(turns):
-                found = self.solve(
-                    lambda _, at, k=k: self.values(at, k), left.pick(turns), right.x[turns], NEARLY
-                )  # type: ignore[misc]
-                places = Places(
-                    *(
-                        np.insert(own, turns + 1, more)
-                        for own, more in zip(places, found, strict=True)
-                    )
-                )  # type: ignore[arg-type]
+                found = self.where(0.0, left.pick(turns), right.x[turns], k, NEARLY)
+                places = places.inserted(turns + 1, found)
         return places
 
     @cached_property
     def turns(self) -> Places:
-        """Every place that can be highest or lowest: turning points, corners, ends and gaps' edges."""
+        """All that can be highest or lowest: turning points, corners, ends and gaps' edges."""
         (low, high), corners = self.ends, self.curve.pieces.corners
         every = np.broadcast_to(corners, (len(low.x), len(corners)))
         inside = ((every >= low.x[:, None]) & (every <= high.x[:, None])).ravel()

@@ -52,7 +52,7 @@ class Landmarks:
         return len(self._first)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._first)
+        yield from self._first
 
     def __getitem__(self, key: Any) -> Any:
         return self._first[key]
