@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -33,6 +33,8 @@ _SLOW = 0.85
 _FIRM, _FIRM_PER_ROW = 25.0, 0.02
 # Rows below which every model with correlated noise is tried, and above which only one order is.
 _SHORT, _LONG = 150, 20_000
+# The share of the leader's error in predicting each row, below which correlation is plainly better.
+_PREDICTS_BETTER = 0.97
 _MOST_SEASONS = 3
 STEPS = 6
 
@@ -46,6 +48,7 @@ class Chooser:
         self.contest, self.first, self.free = contest, first, free
         rows = contest.problem.rows
         self.n = rows.total(rows.used).tolist()
+        self._known: dict[object, dict[tuple[int, Model], Any]] = {}  # what each hint has said
         self.higher = max(first.order, 3) if "order" in free else first.order
         # A code for a missing value is no reading, however well some model could explain it.
         coded = rows.total(missing_codes(rows)) * ("outliers" in free) > 0
@@ -77,12 +80,15 @@ class Chooser:
 
     def _hinted(self, hint: Callable[[Posterior], Any], entries: Entries) -> list[Any]:
         """What it says of each entry's spline, or None where there is no entry."""
-        answers: list[Any] = [None] * len(entries)
-        for series, posterior in together(entries):
+        known = self._known.setdefault(hint, {})
+        fresh = [
+            own if own and (s, own.model) not in known else None for s, own in enumerate(entries)
+        ]
+        for series, posterior in together(fresh):
             alone = posterior if posterior.problem.is_spline_alone else posterior.spline_alone
             for s, answer in zip(series.tolist(), hint(alone), strict=True):
-                answers[s] = answer
-        return answers
+                known[s, cast("Entry", fresh[s]).model] = answer
+        return [own and known[s, own.model] for s, own in enumerate(entries)]
 
     def _where(self, hint: Callable[[Posterior], Any], entries: Entries) -> Entries:
         return _only(entries, self._hinted(hint, entries))
@@ -137,6 +143,7 @@ class Chooser:
     def _detail(self) -> None:
         """Local detail is first the rival of each departure so far, and then may join them."""
         first, contest = self.first, self.contest
+        contest.first_look(self._plainly_correlated())
         plain = contest.leaders(
             varying_noise=first.varying_noise, season=first.season, outliers=first.outliers
         )
@@ -147,6 +154,37 @@ class Chooser:
         self._adapt(contest.leaders(varying_noise=first.varying_noise, adaptive=False))
         # Uneven noise must have beaten detail on its own: with both, it takes the finest detail.
         self._adapt(contest.leaders())
+
+    def _plainly_correlated(self) -> Entries:
+        """The leaders whose roughness is just correlated noise, so that they need no profile.
+
+        With independent noise, one would follow it at great cost, and then lose.
+        """
+        leaders = self._open("noise", self.contest.leaders())
+        simple = [
+            own
+            and n >= _SHORT
+            and own.model == self.first._replace(order=own.model.order)
+            and not own.model.family
+            for own, n in zip(leaders, self.n, strict=True)
+        ]
+        leaders = self._where(
+            hints.correlation, self._where(hints.evenly_rough, _only(leaders, simple))
+        )
+        if not any(leaders):
+            return leaders
+        fits = self.contest.tried(
+            [own and own.model._replace(noise="ar1", order=self.higher) for own in leaders]
+        )
+        errors = self._hinted(hints.prediction_error, leaders)
+        better = [
+            own and error < _PREDICTS_BETTER * theirs and _SLIGHT < own.phi < _SLOW
+            for own, error, theirs in zip(
+                fits, self._hinted(hints.prediction_error, fits), errors, strict=True
+            )
+        ]
+        hidden = self._hinted(hints.hidden_detail, _only(fits, better))
+        return _only(leaders, [yes and not own for yes, own in zip(better, hidden, strict=True)])
 
     def _adapt(self, entries: Entries) -> Entries:
         entries = self._open("adaptive", self.contest.first_look(entries))

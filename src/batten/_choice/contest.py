@@ -55,6 +55,7 @@ class Contest:
     ) -> None:
         self.problem, self.settings, self.frame, self.tolls = problem, settings, frame, tolls
         self.entries: list[dict[Model, Entry]] = [{} for _ in range(problem.rows.count)]
+        self._tried: list[dict[Model, Entry]] = [{} for _ in self.entries]
         self._seen: set[int] = set()
 
     def part(self, series: Integers | slice) -> "Contest":
@@ -83,9 +84,14 @@ class Contest:
         return fit_block(Request(problem, selector, revisions))
 
     def enter(self, models: Sequence[Model | None]) -> list[Entry | None]:
-        """One for each series, or None. No model is fitted to a series twice."""
+        """One for each series, or None."""
+        pairs = zip(self.tried(models), self.entries, strict=True)
+        return [own and known.setdefault(own.model, own) for own, known in pairs]
+
+    def tried(self, models: Sequence[Model | None]) -> list[Entry | None]:
+        """The same, but they do not yet compete. No model is fitted to a series twice."""
         fresh = [
-            None if own in known else own for own, known in zip(models, self.entries, strict=True)
+            None if own in known else own for own, known in zip(models, self._tried, strict=True)
         ]
         for series in group_by(fresh):
             model = fresh[series[0]]
@@ -93,8 +99,8 @@ class Contest:
             posterior = self.fit(model, series)
             nats = (evidence(posterior) - self.tolls(model, posterior)).tolist()
             for place, s in enumerate(series.tolist()):
-                self.entries[s][model] = Entry(nats[place], model, posterior, place)
-        return [own and known[own] for own, known in zip(models, self.entries, strict=True)]
+                self._tried[s][model] = Entry(nats[place], model, posterior, place)
+        return [own and known[own] for own, known in zip(models, self._tried, strict=True)]
 
     def charge(self, s: int, entry: Entry, nats: float) -> None:
         self.entries[s][entry.model] = entry._replace(nats=entry.nats - nats)

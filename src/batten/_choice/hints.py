@@ -35,6 +35,8 @@ _IN_THE_TAIL = 0.7
 _LONG_RUN = 5
 # A count is small if its mean is less than this many times its dispersion. This share may be.
 _SMALL, _MOST_SMALL = 1.0, 0.1
+# It is 3 for normal noise.
+_KURTOSIS = 3.6
 # Rows for each distinct x.
 _REPLICATED = 1.3
 
@@ -63,6 +65,22 @@ def periods(posterior: Posterior, calendar: Sequence[float]) -> list[float | Non
     run, gap = find_rounding(rows).run, knots.extents["span"] / np.maximum(knots.counts, 1)
     pairs = zip(found, np.where(run > 2, _RUNS_IN_A_CYCLE * run * gap, 0).tolist(), strict=True)
     return [period if period and period > least else None for period, least in pairs]
+
+
+@np.errstate(all="ignore")
+def evenly_rough(posterior: Posterior) -> Flags:
+    """A rough fit whose steps have the tails of normal noise. Local detail has longer ones."""
+    rows, rough = posterior.problem.trusted, posterior.df > _FOLLOWING * posterior.n
+    if not rough.any():
+        return rough
+    positions, counts = rows.sorted_positions()
+    owner = np.arange(rows.count).repeat(counts)
+    steps = np.diff(
+        posterior.fitted[positions] / posterior.problem.independent_knots.units["y"][owner]
+    )
+    squares = steps**2 * (owner[1:] == owner[:-1])
+    second, fourth = (np.bincount(owner[1:], own, rows.count) for own in (squares, squares**2))
+    return np.asarray(rough & (counts * fourth < _KURTOSIS * second**2))
 
 
 def detail(posterior: Posterior) -> Flags:
