@@ -57,7 +57,7 @@ def test_the_named_columns_pick_the_table(smooth, name, options, slope, said):
 
 def test_a_row_of_settings_is_not_fitted(smooth):
     done = smooth(case("settings_row.txt"), "-x", 1, "-y", 2, "--maximum", 1, "--plain")
-    assert done.table.select("lower", "upper").row(0) == pytest.approx((2.07, 2.11), abs=0.012)
+    assert done.table.select("x_lower", "x_upper").row(0) == pytest.approx((2.07, 2.11), abs=0.012)
     assert "Skipped 2 lines" in done.err
 
 

@@ -93,6 +93,8 @@ def test_exposure_makes_the_curve_a_rate(rng):
         assert_allclose(fit.fitted, exposure * fit(X))
         assert fit.n == 196
     assert_allclose(batten.spline(X, y, **chosen.model)(X), chosen(X))
+    for model in batten.spline, batten.smooth:
+        assert model(X, y, exposure=exposure, jumps=0.5, bounds=(1, None)).family == "poisson"
 
 
 def test_the_log_link_finds_growth_rates_under_any_noise(rng):

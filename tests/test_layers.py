@@ -18,6 +18,7 @@ LAYERS = [
     {"_results"},
     {"_models"},
     {"theory"},
+    {"_cubes", "_drawing"},
     {"plots", "_tables", "sklearn", "xarray"},
     {"cli"},
     {"__main__", "__init__"},

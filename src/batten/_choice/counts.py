@@ -15,6 +15,8 @@ from batten._types import Flags, Floats
 
 # Counts are below this, and there are at least this many of them.
 _GREATEST, _FEWEST = 1e12, 10
+# With less noise than this, whole numbers follow a rule.
+_EXACT = 0.01
 # Two counts are alike if their squared difference is below this share of its expectation. By
 # chance, about three pairs in four are not; and at least this share must not be.
 _ALIKE, _SCATTERED = 0.05, 0.55
@@ -45,6 +47,11 @@ def _with_counts(
 ) -> Entries:
     """Each series' leader, or its best model of counts if that is likelier."""
     series = np.flatnonzero(_may_be_counts(contest))
+    noisy = [
+        own and own.posterior.sigma[own.place] > _EXACT
+        for own in (leaders[s] for s in series.tolist())
+    ]
+    series = series[np.array(noisy, bool)]
     if not len(series):
         return leaders
     trial = contest.part(series)

@@ -1,7 +1,7 @@
 """`smooth`."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -13,6 +13,7 @@ from batten._choice.contest import Contest, Model
 from batten._choice.tolls import tolls
 from batten._fitting import faults
 from batten._fitting.patchwork import Solved, patched
+from batten._fitting.problem import Problem
 from batten._fitting.selectors import ByCriterion, Selector
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import whole_number
@@ -25,10 +26,23 @@ from batten._results.fit import Fit
 from batten._revisions.asked import configured
 from batten._revisions.codes import missing_codes
 from batten._revisions.constraints import NAMES, least_order, read_constraints
+from batten._revisions.families import family_in
 from batten._types import Integers
 
 # Models are chosen without these, and then fitted with them.
 _IMPOSED = (*NAMES, "quantile")
+# These name a link, or would mean something else under one.
+_FIX_THE_SCALE = (
+    "link",
+    "trials",
+    "lam",
+    "wrap",
+    "quantile",
+    "subject",
+    "covariates",
+    "jumps",
+    "kinks",
+)
 
 
 @takes(SmoothOptions)
@@ -49,47 +63,52 @@ def smooth(x: Any, y: Any, **options: Unpack[SmoothOptions]) -> Fit:
 
 def choose(x: Any, y: Any, given: Mapping[str, Any]) -> tuple[Solved, Frame, int | None]:
     """Also the limit on threads."""
+    problem, settings, frame, free = _read(x, y, given)
+    levels = read_levels(settings["quantile"]) if is_several(settings["quantile"]) else None
+    whole = Contest(problem, settings, frame, tolls)
+    one_level = settings | {"quantile": levels[0]} if levels else settings
+    selector = read_selector(settings, configured(problem, one_level, frame)[0], frame.layout)
+    options: Any = {name: settings[name] for name in AUTOMATIC}
+    first = Model(**options)._replace(season=tuple(settings["season"] or ()))
+    with _threads.limited(settings["workers"]):
+        patches = choose_all(whole.having(dict.fromkeys(_IMPOSED)), first, free)
+        if _is_usual(selector) and not _any_given(settings, _IMPOSED):
+            return patched(problem.rows, list(patches.values())), frame, settings["workers"]
+        models = {model: own.series for model, own in patches.items()}
+        if settings["quantile"] is not None:
+            models = _for_quantiles(models, whole)
+
+        def fit(level: float | None) -> Solved:
+            return refit(whole.having({"quantile": level}), models, selector)
+
+        solved, frame = (
+            fit_each(fit, levels, frame) if levels else (fit(settings["quantile"]), frame)
+        )
+    return solved, frame, settings["workers"]
+
+
+def _read(x: Any, y: Any, given: Mapping[str, Any]) -> tuple[Problem, Settings, Frame, list[str]]:
+    """With the plainest model that the options allow. Also those that are left to choose."""
     left = [name for name in AUTOMATIC if _is_auto(given.get(name, "auto"))]
     derivative = whole_number("derivative", given.get("derivative", 0), 0, MAX_ORDER - 1)
     plain = Model(order_for(derivative))._asdict() | {"season": None}
     start = {**given, **{name: plain[name] for name in left}}
     if "noise" in left and given.get("phi") is not None:
         start["noise"] = "ar1"
-    if "family" in left and given.get("trials") is not None:
-        start["family"] = "binomial"
     problem, settings, frame = read_request(SmoothOptions, x, y, start)
     settings["noise"] = settings["noise"] or "independent"
     if "order" in left:
         least = least_order(read_constraints(settings, frame.axis))
         settings["order"] = max(settings["order"], least)
     free = [name for name in left if not _is_implied(name, settings)]
-    if "family" in free and settings["exposure"] is not None:
-        settings["family"] = "poisson"
+    if settings["quantile"] is None and settings["link"] is None and (kind := family_in(settings)):
+        settings["family"] = kind.kind  # Sizes may have implied it.
     by_derivative = ["derivative"] * ("order" in left and settings["order"] > 2)
-    frame = replace(frame, automatic=(*free, *by_derivative))
-    levels = read_levels(settings["quantile"]) if is_several(settings["quantile"]) else None
-    whole = Contest(
-        problem, settings | {"quantile": levels[0]} if levels else settings, frame, tolls
-    )
-    selector = read_selector(settings, configured(problem, whole.settings, frame)[0], frame.layout)
-    options: Any = {name: settings[name] for name in AUTOMATIC}
-    first = Model(**options)._replace(season=tuple(settings["season"] or ()))
-    with _threads.limited(settings["workers"]):
-        patches = choose_all(whole.having(dict.fromkeys(_IMPOSED)), first, free)
-        models = {model: own.series for model, own in patches.items()}
-        if settings["quantile"] is not None:
-            models = _for_quantiles(models, whole)
-        if levels:
-            solved, frame = fit_each(
-                lambda level: refit(whole.having({"quantile": level}), models, selector),
-                levels,
-                frame,
-            )
-        elif any(settings[name] is not None for name in _IMPOSED) or not _is_usual(selector):
-            solved = refit(whole, models, selector)
-        else:
-            solved = patched(problem.rows, list(patches.values()))
-    return solved, frame, settings["workers"]
+    return problem, settings, replace(frame, automatic=(*free, *by_derivative)), free
+
+
+def _any_given(settings: Settings, names: Sequence[str]) -> bool:
+    return any(settings[name] is not None for name in names)
 
 
 def _is_usual(selector: Selector) -> bool:
@@ -115,30 +134,12 @@ def _is_implied(name: str, settings: Settings) -> bool:
     """Whether the other options leave no choice of this one."""
     # A lam or a df would mean something else at another order, or with a profile.
     smoothness = settings["lam"] is not None or settings["df"] is not None
-    shaped = any(settings[name] is not None for name in NAMES)
-    has_family = settings["family"] not in (None, "gaussian") or settings["link"] not in (
-        None,
-        "identity",
-    )
+    shaped = _any_given(settings, NAMES)
     implied = {
-        # A link would change what the other options mean.
-        "family": has_family
-        or shaped
-        or settings["varying_noise"]
-        or any(
-            settings[name] is not None
-            for name in (
-                "lam",
-                "link",
-                "wrap",
-                "quantile",
-                "subject",
-                "covariates",
-                "jumps",
-                "kinks",
-            )
-        ),
-        "varying_noise": has_family,
+        "family": shaped or settings["varying_noise"] or _any_given(settings, _FIX_THE_SCALE),
+        "varying_noise": settings["family"] not in (None, "gaussian")
+        or _any_given(settings, ("exposure", "trials"))
+        or settings["link"] not in (None, "identity"),
         "order": smoothness or settings["order"] > 2,
         "adaptive": smoothness or settings["cutoff_period"] is not None,
         "noise": settings["phi"] is not None,

@@ -33,6 +33,7 @@ _GEOMETRIC, _QUIETEST, _FLATTEST = 0.53, 1e-12, 1e-6
 _ROUNDING = 0.6
 # The smoothness is chosen again until the fit moves by less than this many standard errors.
 _SETTLED = 0.5
+# A chosen curve has at least this many rows for each df. Its lam is raised in so many steps.
 _ROWS_PER_DF, _MOST_STIFFENINGS = 5, 4
 # Of a whole step, which overshoots wherever rows happen to crowd.
 _STRIDE = 0.7
@@ -50,22 +51,16 @@ class FollowQuantile(Revision):
         with np.errstate(all="ignore"):
             scores = (y - centre) / scale
             weights = np.where(np.isfinite(scores), rows.used_weights, 0)
-            found = np.array(
-                [
-                    _about(own[used > 0], used[used > 0], family.level, own_df)
-                    for own, used, own_df in zip(
-                        rows.split(scores), rows.split(weights), df, strict=True
-                    )
-                ]
-            )
-            offset, rounding, share, density = found.T.copy()
+            each = zip(rows.split(scores), rows.split(weights), df, strict=True)
+            found = np.array([_about(*own, family.level) for own in each])
+            offset, rounding, share, slope = found.T.copy()
             linear = np.nan_to_num(centre + scale * rows.spread(offset))
         family = replace(
             family,
             linear=linear,
             rounding=scale * rows.spread(rounding),
             share=share,
-            slope=density,
+            slope=slope,
         )
         return replace(problem, family=family).with_noise(factor=_factor(rows, scale))
 
@@ -82,9 +77,8 @@ def configure(
     problem: Problem, settings: dict[str, Any], frame: Frame
 ) -> tuple[Problem, list[Revision]]:
     level, name = number_in("quantile", settings["quantile"], "()", 0, 1), option("quantile")
-    if (settings["family"] or "gaussian") != "gaussian" or any(
-        settings[size] is not None for size in ("exposure", "trials")
-    ):
+    sized = settings["exposure"] is not None or settings["trials"] is not None
+    if sized or settings["family"] not in (None, "gaussian"):
         raise InputError(
             f"{name} assumes nothing about the distribution of y, so it has no family or size. "
             f"Drop those; to keep it positive, pass {option('link', 'log')}."
@@ -110,20 +104,16 @@ def _with_rows_to_spare(posterior: Posterior) -> Posterior:
     """A curve that follows every row has no share of them below it, so chosen df are limited."""
     problem, selector = posterior.problem, posterior.selector
     most = np.maximum(posterior.n / _ROWS_PER_DF, problem.null_dimension + 2)
-    if not isinstance(selector, ByCriterion) or selector.shared or not (posterior.df > most).any():
+    if not isinstance(selector, ByCriterion) or selector.shared:
         return posterior
-    posterior = posterior.wary
+    posterior, power = posterior.wary, 2 * curve_prior(problem).order
     for _ in range(_MOST_STIFFENINGS):
-        with np.errstate(all="ignore"):
-            excess = np.log((posterior.df - posterior.seasonal_df) / most)
-        if not (excess > 0.05).any():
+        ratio = (posterior.df - posterior.seasonal_df) / most
+        if not (too_many := ratio > 1.05).any():
             break
-        log_lam = posterior.log_lam + 2 * curve_prior(problem).order * np.where(
-            excess > 0.05, excess, 0
-        )
-        posterior = solve_at(
-            problem, selector, Choice(log_lam, fault=posterior.fault), problem.smoother
-        )
+        log_lam = posterior.log_lam + power * np.log(np.where(too_many, ratio, 1))
+        choice = Choice(log_lam, fault=posterior.fault)
+        posterior = solve_at(problem, selector, choice, problem.smoother)
     return posterior
 
 
@@ -168,8 +158,9 @@ def _scale(fit: Posterior, sizes: Floats) -> Floats:
     return np.asarray(usual * np.exp(np.nan_to_num(level) / 2))
 
 
-def _about(scores: Floats, weights: Floats, level: float, df: float) -> tuple[float, ...]:
+def _about(scores: Floats, weights: Floats, df: float, level: float) -> tuple[float, ...]:
     """The quantile of one series' scores, and the rounding, share and slope of its loss."""
+    scores, weights = scores[weights > 0], weights[weights > 0]
     if not len(scores):
         return 0.0, 1.0, level, 0.25
     order = np.argsort(scores)

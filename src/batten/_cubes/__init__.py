@@ -1,0 +1,1 @@
+"""What `batten.xarray` is made of."""

@@ -1,0 +1,1 @@
+"""What `batten.plots` is made of."""
