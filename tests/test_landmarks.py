@@ -67,6 +67,12 @@ def test_peaks_are_measured_as_scipy_measures_them():
     assert_allclose(found.width, about["widths"] * fine[1], rtol=1e-5)
 
 
+def test_peaks_on_a_trend_whose_level_is_unsure(data):
+    x, y = np.loadtxt(data / "co2_mm_mlo.txt", usecols=(2, 3), unpack=True)
+    fit = batten.smooth(x, np.where(y > 0, y, np.nan))
+    assert len(fit.peaks()) >= np.ptp(x) - 2
+
+
 def test_the_tide_has_four_peaks_beneath_its_seiche(run):
     table = run("smooth", CASES / "tide_and_seiche.csv", "--peaks", 0, "--prominence", 0.5).table
     assert_allclose(table["hours"], 12.42 * (np.arange(4) + 0.25), atol=0.5)
@@ -192,6 +198,12 @@ def test_maps_of_other_landmarks(question):
     name = "start" if question == "spans" else "at"
     found = np.atleast_1d(maps[name][2])
     assert_allclose(found[~np.isnan(found)], getattr(expected, "x" if name == "at" else name))
+    if question == "maximum":
+        slopes = [
+            batten.xarray.landmarks(array, "t", question, *a, df=20, **k).at
+            for a, k in [([{"derivative": 1}], {}), ([], {"derivative": 1})]
+        ]
+        assert_array_equal(*slopes)
     if question == "roots":
         with pytest.raises(batten.InputError, match="greater most="):
             batten.xarray.landmarks(array.compute(), "t", question, most=2)
@@ -232,6 +244,7 @@ def test_each_series_at_an_x_of_its_own():
     assert fit.interval(batten.Each(peak.x))[0]["b"] == pytest.approx(
         fit["b"].interval(peak.x["b"])[0]
     )
+    assert fit.integral(0, batten.Each({"a": 1, "b": 2, "c": 3}))["b"] == fit["b"].integral(0, 2)
     with pytest.raises(batten.InputError, match="one x for each series"):
         fit(batten.Each([1, 2]))
 

@@ -4,6 +4,7 @@ On a Dask array it is lazy. Needs the `xarray` extra.
 """
 
 from collections.abc import Hashable, Mapping
+from inspect import signature
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from batten._cubes.inputs import check_array, positions
 from batten._errors import InputError
 from batten._inputs.axis import read_axis
 from batten._inputs.numbers import one_of, whole_number
+from batten._results.fit import Fit
 from batten._results.landmarks.maps import QUESTIONS, SINGLE, Maps
 
 
@@ -76,6 +78,12 @@ def landmarks(
         `at_upper`.
     """
     question, arguments = one_of("question", question, QUESTIONS), dict(arguments or {})
+    if "derivative" in options:  # As the method and `smooth` take it.
+        arguments["derivative"] = options.pop("derivative")
+    try:
+        signature(getattr(Fit, question)).bind(None, **arguments)
+    except TypeError as error:
+        raise InputError(f"The arguments do not suit {question}(): {error}.") from error
     size = (
         np.size(arguments.get("y", 0)) if question == "inverse" else whole_number("most", most, 1)
     )
@@ -101,7 +109,8 @@ def cycles(
     Args:
         threshold: As for `Fit.cycles`.
         length: Of a cycle. Each has a place along the dimension `cycle`, which for years is the
-            year in which the series usually peaks. Of two seasons in one, the greater is kept.
+            year in which the series usually peaks. `seasons` counts those in it, and the
+            greatest is kept.
         options: As for `smooth`.
     """
     check_array(array, dim)

@@ -9,7 +9,7 @@ import numpy as np
 from batten._choice import hints
 from batten._choice.contest import Contest, Entry, Model, together
 from batten._choice.periods import is_new
-from batten._choice.tolls import for_worse_prediction
+from batten._choice.tolls import for_worse_prediction, large_counts
 from batten._fitting.posterior import Posterior
 from batten._inputs.axis import CYCLES, Axis
 from batten._revisions.codes import missing_codes
@@ -202,7 +202,7 @@ class Chooser:
         first, contest = self.first, self.contest
         leaders = self._open("noise", contest.leaders())
         if first.family is not None:
-            leaders = self._where(hints.large_counts, leaders)
+            leaders = self._where(large_counts, leaders)
         seasonal = [own and own.model.season != first.season for own in leaders]
         short = [n < _SHORT for n in self.n]
         # In a short series, a season's trend can follow the noise and leave no hint of it.

@@ -33,8 +33,6 @@ _RUNS_IN_A_CYCLE = 4.0
 _IN_THE_TAIL = 0.7
 # In rows of equal readings.
 _LONG_RUN = 5
-# A count is small if its mean is less than this many times its dispersion. This share may be.
-_SMALL, _MOST_SMALL = 1.0, 0.1
 # It is 3 for normal noise.
 _KURTOSIS = 3.6
 # Rows for each distinct x.
@@ -127,15 +125,6 @@ def correlation(posterior: Posterior) -> Flags:
         wanted &= ~_is_switching(posterior.problem.trusted)
     # Replicates show the noise themselves, and are seldom a time series.
     return np.asarray(wanted & (n - knots.tallies["repeats"] < _REPLICATED * knots.counts))
-
-
-def large_counts(posterior: Posterior) -> Flags:
-    """Or no counts. The residuals of a run of zeros are all alike, but no sign of correlation."""
-    if (sigma := posterior.problem.noise.sigma) is None:
-        return np.ones(posterior.rows.count, bool)
-    rows = posterior.problem.trusted
-    small = rows.used & (rows.used_weights < rows.spread(_SMALL * sigma**2))
-    return np.asarray(rows.total(small) <= _MOST_SMALL * posterior.n)
 
 
 def _is_switching(rows: Rows) -> Flags:

@@ -26,12 +26,15 @@ ROUGH_FIT, DOUBT = 0.25, 5.0
 # For each row, times the log of how much worse correlated noise predicts it than the rival does.
 # It has a limit, since a curve through every row predicts well when readings are held or blurred.
 WORSE, MOST_FOR_WORSE = 0.7, 20.0
-# More for a spike in a curve that has sharp features of its own, and for one next to another.
+# More for a spike in a curve that has sharp features of its own, and for one next to another or
+# at an end.
 AMONG_DETAIL, IN_A_RUN = 1.0, 4.0
 # On a link's scale: how far a season may rise between the rows, above its greatest at them.
 _OVERSHOOT = 0.3
 # Log odds beyond this mean that the rows are separated, and say nothing about a bend.
 _SEPARATED = 200.0
+# A count is small if its mean is less than this many times its dispersion. This share may be.
+_SMALL, _MOST_SMALL = 1.0, 0.1
 # Shares of the rows.
 _MOST_SPIKES, _AT_A_FLOOR = 0.25, 0.2
 # Loud stretches are noise if their residuals are less correlated than this, or else amount to this
@@ -48,6 +51,7 @@ def tolls(model: Model, posterior: Posterior) -> Floats:
         # Slow noise is dearer, by the log of the rows that it takes to forget.
         phi = correlation.facts()["phi"]
         total += np.fmax(CORRELATION, np.log((1 + phi) / (1 - phi)))
+        total[~large_counts(posterior)] = np.inf
     if model.family == "negative-binomial":  # It has a parameter that the Poisson may not need.
         total += EXCESS
     if model.order > 2:
@@ -80,7 +84,11 @@ def _for_spikes(model: Model, posterior: Posterior) -> Floats:
     aside, owner = posterior.problem.set_aside[positions], np.arange(len(n)).repeat(n)
     above = (y - posterior.expected)[positions] > 0
     follows = aside[1:] & aside[:-1] & (above[1:] == above[:-1]) & (owner[1:] == owner[:-1])
-    count, in_runs = np.bincount(owner, aside, len(n)), np.bincount(owner[1:], follows, len(n))
+    count = np.bincount(owner, aside, len(n))
+    in_runs = np.bincount(owner[1:], follows, len(n)).astype(float)
+    # Nothing beyond an end shows that the curve does not go there.
+    at_end = (np.diff(owner, prepend=-1) != 0) | (np.diff(owner, append=-1) != 0)
+    in_runs += np.bincount(owner, aside & at_end, len(n))
     each = np.log(spread * n / count) + 1 + AMONG_DETAIL * model.adaptive
     # With none to set aside, it must not tie with the same model that never looked.
     nats = np.where(count > 0, count * each + IN_A_RUN * in_runs, 1.0)
@@ -94,6 +102,15 @@ def _are_stray(rows: Rows, count: Any) -> Flags:
     ends = [y == rows.spread(end.reduceat(y, rows.starts[:-1])) for end in (np.fmin, np.fmax)]
     has_floor = np.maximum(*map(rows.total, ends)) > _AT_A_FLOOR * n
     return np.asarray(count - rows.total(coded) <= np.where(has_floor, 2, _MOST_SPIKES * n))
+
+
+def large_counts(posterior: Posterior) -> Flags:
+    """Or no counts. The residuals of a run of zeros are all alike, but no sign of correlation."""
+    if (sigma := posterior.problem.noise.sigma) is None:
+        return np.ones(posterior.rows.count, bool)
+    rows = posterior.problem.trusted
+    small = rows.used & (rows.used_weights < rows.spread(_SMALL * sigma**2))
+    return np.asarray(rows.total(small) <= _MOST_SMALL * posterior.n)
 
 
 def _overshoots(posterior: Posterior) -> Flags:

@@ -31,7 +31,7 @@ class Quantile(Family, kind="quantile"):
     tolerance: ClassVar[float] = 0.05
     negligible: ClassVar[float] = 1e-6
     # Far from its place, a curve is pulled no harder than near it.
-    longest_stride: ClassVar[float] = 1e3
+    longest_stride: ClassVar[float] = 30.0
 
     @property
     def link(self) -> Link | None:

@@ -84,7 +84,7 @@ def _damped(stride: Floats, change: Floats, before: Floats, posterior: Posterior
     ratio = np.nan_to_num(rows.total(pull * change) / rows.total(pull * before))
     return np.asarray(
         np.clip(
-            stride / (1 - np.clip(ratio, -3, 0.4)),
+            stride / (1 - np.clip(ratio, -100, 0.4)),
             1e-3,
             family_of(posterior.problem).longest_stride,
         )

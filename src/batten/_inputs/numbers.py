@@ -77,7 +77,7 @@ def as_numbers(name: str, values: Any) -> Floats:
     if array.dtype.kind == "O":
         mask = missing_objects(array, mask)
         real = [isinstance(value, numbers.Real | Decimal | np.bool_) for value in array.flat]
-        bad = ~np.array(real, bool).reshape(array.shape) & ~mask
+        bad = np.asarray(~np.array(real, bool).reshape(array.shape) & ~mask)
         _refuse_text(name, array, bad)
         array = np.where(mask, np.nan, array)
     elif array.dtype.kind == "c":

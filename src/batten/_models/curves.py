@@ -112,7 +112,7 @@ def read_request(
         frame = replace(frame, max_gap=settings["max_gap"])
     if (turn := settings["wrap"]) is not None:
         _refuse_with_angles(settings)
-        least = -turn / 2 if (rows.y[rows.used] < 0).any() else 0.0
+        least = -turn / 2 if ((rows.y < 0) & (rows.y >= -turn) & rows.used).any() else 0.0
         rows, frame = unwrapped(rows, turn), replace(frame, wrap=(least, turn))
     period = settings["period"] or 0.0
     prior = SplinePrior(settings["order"], period)

@@ -21,7 +21,7 @@ from batten._results.landmarks.areas import integral_errors
 from batten._results.landmarks.places import Places
 from batten._results.landmarks.questions import Questions
 from batten._results.landmarks.survey import Found, Survey
-from batten._results.points import MAX_VALUES, finite_numbers, read_points
+from batten._results.points import MAX_VALUES, Each, finite_numbers, for_each, read_points
 from batten._results.random_curve import RandomCurve
 from batten._smoothers.shapes import Shape, Shapes
 from batten._types import Floats
@@ -122,9 +122,31 @@ class Curve(Questions):
     @within_workers
     def integral(self, a: Any, b: Any) -> Any:
         """The integral of the curve from a to b, which may be arrays."""
-        both, count = self._limits(a, b), self._posterior.rows.count
+        count = self._posterior.rows.count
+        if isinstance(a, Each) or isinstance(b, Each):
+            return self._integral_of_each(a, b)
+        both = self._limits(a, b)
         values = self._pieces.integral(Points.for_all(both.ravel(), count)).reshape(count, 2, -1)
         return self._per_range(values[:, 1] - values[:, 0], both, a, b)
+
+    def _integral_of_each(self, a: Any, b: Any) -> Any:
+        count, frame = self._posterior.rows.count, self._frame
+        ends = np.empty((count, 2))
+        for k, own in enumerate((a, b)):
+            ends[:, k] = (
+                for_each(frame, own.x)
+                if isinstance(own, Each)
+                else self._limits(own, own)[0].item()
+            )
+        low, high = (
+            self._pieces.integral(Points(ends.ravel(), 2 * np.arange(count + 1), False))
+            .reshape(-1, 2)
+            .T
+        )
+        areas = high - low
+        if frame.max_gap is not None:
+            areas[self._gaps.meet(Places(np.arange(count), ends.min(1)), ends.max(1))] = np.nan
+        return self._per_series(areas)
 
     def integral_se(self, a: Any, b: Any) -> Any:
         """The standard error of `integral`, to about 5%, from seeded draws."""

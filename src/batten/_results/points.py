@@ -1,5 +1,6 @@
 """Where a fit is asked about, and how the answers go back."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,12 +20,14 @@ MAX_VALUES = 10**9
 
 @dataclass(frozen=True, eq=False)
 class Each:
-    """An x for each series, laid out like `df`. Pass it as x, to get one answer for each."""
+    """An x for each series, laid out like `df` or by label. As x, it gives one answer for each."""
 
     x: Any
 
 
-def _for_each(frame: Frame, x: Any) -> Floats:
+def for_each(frame: Frame, x: Any) -> Floats:
+    if isinstance(x, dict):
+        x = [x.get(frame.layout.label(s), np.nan) for s in range(math.prod(frame.layout.shape))]
     shape, x = frame.layout.shape, frame.layout.in_order(x)
     numbers = finite_numbers(frame, "x", x.to_numpy().ravel() if hasattr(x, "columns") else x)
     if numbers.shape != shape:
@@ -45,7 +48,7 @@ def read_points(
     if x is None:
         points, lay_out = rows.points, frame.layout.per_row
     elif isinstance(x, Each):
-        numbers = _for_each(frame, x.x)
+        numbers = for_each(frame, x.x)
         points = Points(numbers, np.arange(rows.count + 1), shared=False)
         lay_out = frame.layout.per_series
     else:

@@ -19,7 +19,7 @@ def find_inverse(
     band: Callable[[Points], tuple[Floats, Floats]],
     between: Floats | None,
 ) -> Found:
-    """A row for each series and reading. Its interval holds every x at which `band` holds it."""
+    """A row for each series and reading. Its interval is where `band` holds it."""
     series, x = survey.grid()
     if between is not None:
         x = np.sort(
@@ -61,6 +61,8 @@ def _inverted(
     # Crossings that the band tells apart leave it open which is meant.
     parts = np.cumsum(side[..., :-1] != 0, -1)
     alone = np.where(crosses, parts, -1).max(-1) == np.where(crosses, parts, x.size).min(-1)
+    # Where the band swells in a gap between standards, it may hold the reading again far away.
+    touches &= ~alone[..., None] | (parts == np.where(crosses, parts, -1).max(-1, keepdims=True))
     s, r = alone.nonzero()
     middle = (2 * np.cumsum(crosses[s, r], -1) > crosses[s, r].sum(-1, keepdims=True)).argmax(-1)
     places = survey.where(readings[r], Places(series[s], x[s, middle]), x[s, middle + 1])

@@ -41,6 +41,9 @@ class Maps:
             )
         shape = curve.shape if self.question in SINGLE else (*curve.shape, self.size)
         columns = curve._columns(padded(found, slots, count, self.size))
+        if self.calendar is not None:
+            columns["seasons"] = np.zeros((count, self.size), np.int64)
+            np.add.at(columns["seasons"], (found.series, slots), 1)
         return {_NAMES.get(name, name): own.reshape(shape) for name, own in columns.items()}
 
     def _by_period(self, found: Found, count: int) -> tuple[Found, Integers]:

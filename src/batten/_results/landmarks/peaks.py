@@ -22,9 +22,7 @@ def find_peaks(survey: Survey, least: float) -> Found:
     ends = intervals(survey, 1.0, tops, x[left], x[right], others)
     table.columns.update(zip(("lower", "upper", "value_lower", "value_upper"), ends, strict=True))
 
-    error = np.hypot(
-        relief.errors(peaks), relief.errors(np.where(heights[left] > heights[right], left, right))
-    )
+    error = relief.of_falls(peaks, np.where(heights[left] > heights[right], left, right))
     # A side moves by its own error over its slope, and both move with the level at half height.
     runs = np.array([1 / np.abs(survey.values(own, 1)) for own in sides])
     of_sides = np.hypot(*(survey.errors(own) * run for own, run in zip(sides, runs, strict=True)))

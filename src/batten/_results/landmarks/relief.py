@@ -10,6 +10,10 @@ from batten._results.landmarks.places import Places
 from batten._results.landmarks.survey import Survey
 from batten._types import Flags, Floats, Integers
 
+# A fall's error is found from this many draws, and raised by this for what they leave unsure. It is
+# not sought if it would have to be under this share of its ends' own.
+_DRAWS, _UNSURE, _LEAST_SHARE = 128, 1.1, 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class Relief:
@@ -51,16 +55,26 @@ class Relief:
         left, right = bases[:2, peaks]
         survey = self.survey
         multiple = bands.simultaneous_multiple(survey.level, survey.curve, survey.derivative)
-        own = self.errors(peaks)
-        chance = np.array([np.hypot(own, self.errors(side)) for side in (left, right)])
-        # With no noise to go by, every peak counts.
-        clear = ~(falls[:, peaks] <= chance * multiple[self.places.series[peaks]]).any(0)
+        needed = falls[:, peaks] / multiple[self.places.series[peaks]]
+        errors = np.array([self.of_falls(peaks, side, needed.min(0)) for side in (left, right)])
+        clear = ~(needed <= errors).any(0)  # With no noise to go by, every peak counts.
         if trusted is not None:
             clear |= trusted[self.places.series[peaks]]
         return peaks[clear], left[clear], right[clear], falls[:, peaks].min(0)[clear]
 
-    def errors(self, numbers: Integers) -> Floats:
-        return self.survey.errors(self.places.pick(numbers))
+    def of_falls(self, peaks: Integers, bases: Integers, needed: Floats | None = None) -> Floats:
+        """Their standard errors. A rough one will do where it is below what is `needed`."""
+        survey, ends = self.survey, np.column_stack([peaks, bases])
+        errors = np.hypot(*survey.errors(self.places.pick(ends.ravel())).reshape(-1, 2).T)
+        # Much of the error at both places may be that of the level, which a fall is free of.
+        close = (
+            slice(None) if needed is None else (needed <= errors) & (needed > _LEAST_SHARE * errors)
+        )
+        if len((places := self.places.pick(ends[close].ravel())).x):
+            drawn = survey.curve.errors(places.points(survey.count), survey.derivative, _DRAWS)
+            spread = np.sqrt(np.mean(np.square(drawn[::2] - drawn[1::2]), 1))
+            errors[close] = np.fmin(errors[close], _UNSURE * spread)
+        return np.asarray(errors)
 
     def passes(self, starts: Integers, ends: Integers, levels: Floats) -> Places:
         """Where the curve first has each level, on its way from one place to another."""
