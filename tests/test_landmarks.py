@@ -73,6 +73,14 @@ def test_peaks_on_a_trend_whose_level_is_unsure(data):
     assert len(fit.peaks()) >= np.ptp(x) - 2
 
 
+def test_peaks_of_a_season_under_slow_noise():
+    x, rng = np.arange(120.0), np.random.default_rng(3)
+    noise = signal.lfilter([0.4], [1, -0.9], rng.standard_normal((120, 30)), axis=0)
+    y = 1.5 * np.sin(x * np.pi / 5)[:, None] + noise
+    counts = [len(batten.spline(x, own, season=10, noise="ar1").peaks()) for own in y.T]
+    assert np.mean(counts) > 11.8
+
+
 def test_the_tide_has_four_peaks_beneath_its_seiche(run):
     table = run("smooth", CASES / "tide_and_seiche.csv", "--peaks", 0, "--prominence", 0.5).table
     assert_allclose(table["hours"], 12.42 * (np.arange(4) + 0.25), atol=0.5)
@@ -174,7 +182,7 @@ def test_the_southern_sites_have_a_season_each_summer(data, run):
 
 def test_maps_of_cycles_are_lazy_and_keep_their_years(rng):
     days = pd.date_range("2001-06-01", "2005-06-01", freq="8D")
-    phase = (days.dayofyear.to_numpy() - np.array([[190], [362], [0]])) / 365.25
+    phase = (days.day_of_year.to_numpy() - np.array([[190], [362], [0]])) / 365.25
     y = np.exp(2 * np.cos(2 * np.pi * phase)) + rng.normal(0, 0.3, phase.shape)
     y[2] = np.nan
     array = xr.DataArray(y, {"time": days}, ("x", "time"))

@@ -119,11 +119,7 @@ def cycles(
     period, start, first = axis.period("length", length), np.nanmin(x), 0
     if isinstance(length, str) and length == "year" and hasattr(index, "year"):
         first = index.min().year
-        start -= (
-            period
-            * (index.min().dayofyr if isinstance(index, xr.CFTimeIndex) else index.min().dayofyear)
-            / 365.25
-        )
+        start -= period * index.min().timetuple().tm_yday / 365.25
     # A season that peaks early in the first period may belong to the one before.
     size = int((np.nanmax(x) - start) / period) + 3
     if size > len(x) + 3:

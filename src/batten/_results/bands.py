@@ -34,7 +34,9 @@ def pointwise_multiple(level: float, curve: RandomCurve) -> Floats:
     return student_multiple(level, curve.freedom)
 
 
-def simultaneous_multiple(level: float, curve: RandomCurve, derivative: int) -> Floats:
+def simultaneous_multiple(
+    level: float, curve: RandomCurve, derivative: int, least_freedom: Floats | float = 0.0
+) -> Floats:
     """By the tube formula for the chance that the error leaves the band anywhere in the data."""
     from scipy.special import stdtr, stdtrit
 
@@ -48,7 +50,7 @@ def simultaneous_multiple(level: float, curve: RandomCurve, derivative: int) -> 
     crossings = (
         np.maximum(curve.detail - 1, 0) * np.array(list(map(rate, orders.tolist())))[of_series]
     )
-    freedom, chance = curve.freedom, 1 - level
+    freedom, chance = np.maximum(curve.freedom, least_freedom), 1 - level
 
     def excess(which: Integers, log_multiple: Floats) -> Floats:
         multiple, own = np.exp(log_multiple), freedom[which]

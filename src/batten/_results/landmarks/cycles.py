@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from batten._results.bands import simultaneous_multiple
 from batten._results.landmarks.places import Places
 from batten._results.landmarks.relief import Relief
 from batten._results.landmarks.survey import Found, Survey
@@ -18,7 +19,8 @@ def find_cycles(survey: Survey, threshold: float, periods: Floats) -> Found:
     """`periods` has each series' season, or 0."""
     relief = Relief.of(survey)
     # A season that comes round has been shown by all its cycles together.
-    peaks, _, _, prominence = relief.clear_peaks(0.0, trusted=periods > 0)
+    multiple = simultaneous_multiple(survey.level, survey.curve, survey.derivative)
+    peaks, _, _, prominence = relief.clear_peaks(0.0, np.where(periods > 0, 0, multiple))
     series, heights = relief.places.series[peaks], relief.heights
     with np.errstate(all="ignore"):  # Weighted by size, so that many small peaks cannot set it.
         usual = np.bincount(series, prominence**2, survey.count) / np.bincount(

@@ -2,15 +2,22 @@
 
 import numpy as np
 
+from batten._results.bands import simultaneous_multiple
 from batten._results.landmarks.greatest import intervals
 from batten._results.landmarks.relief import Relief
 from batten._results.landmarks.survey import Found, Survey
+from batten._types import Flags
+
+# Slow noise leaves few degrees of freedom for the level, but a season's falls are quick and repeat.
+_SEASONAL_FREEDOM = 30.0
 
 
 @np.errstate(all="ignore")
-def find_peaks(survey: Survey, least: float) -> Found:
+def find_peaks(survey: Survey, least: float, seasonal: Flags) -> Found:
     relief = Relief.of(survey)
-    peaks, left, right, prominence = relief.clear_peaks(least)
+    freedom = np.where(seasonal, _SEASONAL_FREEDOM, 0.0)
+    multiple = simultaneous_multiple(survey.level, survey.curve, survey.derivative, freedom)
+    peaks, left, right, prominence = relief.clear_peaks(least, multiple)
     own = relief.is_own[peaks]
     peaks, left, right, prominence = peaks[own], left[own], right[own], prominence[own]
     tops, heights, x = relief.places.pick(peaks), relief.heights, relief.places.x

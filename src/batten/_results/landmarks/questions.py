@@ -73,8 +73,12 @@ class Questions(Framed, ABC):
         return self._tables(self._peaks(derivative, level, prominence=prominence))
 
     def _peaks(self, derivative: int = 0, level: float = 0.95, *, prominence: float = 0.0) -> Found:
-        find = partial(find_peaks, least=number_in("prominence", prominence, "[)", 0, math.inf))
-        return self._find(find, self._uncertain(derivative), level)
+        least = number_in("prominence", prominence, "[)", 0, math.inf)
+        derivative = self._unwrapped(self._uncertain(derivative))
+        seasonal = cycle_lengths(self._posterior) > curve_prior(self._first.problem).period
+        return self._in_blocks(
+            lambda survey, series: find_peaks(survey, least, seasonal[series]), derivative, level
+        )
 
     def spans(self, derivative: int = 1, level: float = 0.95, *, value: float = 0.0) -> Any:
         """Where a derivative is surely above `value` (`sign` 1) or below it (-1).
@@ -141,12 +145,15 @@ class Questions(Framed, ABC):
         )
 
     def _find(self, find: Callable[[Survey], Found], derivative: int, level: float) -> Found:
+        return self._in_blocks(lambda survey, _: find(survey), self._unwrapped(derivative), level)
+
+    def _unwrapped(self, derivative: int) -> int:
         if self._wraps and not derivative:
             raise InputError(
                 "An angle has no greatest or least, and passes each value once a turn. Ask "
                 "fit.link, or --link-scale in the command, which is the curve without its wraps."
             )
-        return self._in_blocks(lambda survey, _: find(survey), derivative, level)
+        return derivative
 
     @property
     def _wraps(self) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from batten._kernels.relief import find_bases, find_passes
-from batten._results import bands
 from batten._results.landmarks.places import Places
 from batten._results.landmarks.survey import Survey
 from batten._types import Flags, Floats, Integers
@@ -39,12 +38,11 @@ class Relief:
         return cls(survey, places, survey.values(places), stretch, is_own)
 
     def clear_peaks(
-        self, least: float, trusted: Flags | None = None
+        self, least: float, multiple: Floats
     ) -> tuple[Integers, Integers, Integers, Floats]:
         """Their places' numbers, those of their bases to the left and right, and their prominence.
 
-        A peak is clear if its fall to each base is beyond chance, for the whole curve at once. Any
-        will do in the series that are `trusted`.
+        A peak is clear if its fall to each base is its series' `multiple` of its standard error.
         """
         bases = np.empty((3, len(self.heights)), np.int64)
         for side, step in enumerate((-1, 1)):
@@ -53,13 +51,10 @@ class Relief:
         rounding = 1e-11 * np.abs(self.heights)
         (peaks,) = (falls.min(0) > np.maximum(least, rounding)).nonzero()
         left, right = bases[:2, peaks]
-        survey = self.survey
-        multiple = bands.simultaneous_multiple(survey.level, survey.curve, survey.derivative)
-        needed = falls[:, peaks] / multiple[self.places.series[peaks]]
+        with np.errstate(divide="ignore"):
+            needed = falls[:, peaks] / multiple[self.places.series[peaks]]
         errors = np.array([self.of_falls(peaks, side, needed.min(0)) for side in (left, right)])
         clear = ~(needed <= errors).any(0)  # With no noise to go by, every peak counts.
-        if trusted is not None:
-            clear |= trusted[self.places.series[peaks]]
         return peaks[clear], left[clear], right[clear], falls[:, peaks].min(0)[clear]
 
     def of_falls(self, peaks: Integers, bases: Integers, needed: Floats | None = None) -> Floats:
