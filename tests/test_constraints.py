@@ -126,6 +126,12 @@ def test_a_pin_far_from_a_line_bends_it(rng):
     assert fit(0.0) == pytest.approx(0, abs=1e-9)
 
 
+def test_a_pinned_interpolant_has_no_more_df_than_places(rng):
+    x = rng.permutation(np.arange(44) // 2).astype(float)
+    fit = batten.spline(x, 5.0 * (x == 21), link="log", pins=[(44, 0.5)])
+    assert 0 <= fit.df <= 22
+
+
 def test_with_terms_it_is_the_trend_that_obeys(rng):
     x = np.arange(200.0)
     z = rng.standard_normal(200)

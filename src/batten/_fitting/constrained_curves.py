@@ -66,7 +66,9 @@ class ConstrainedCurves:
                 (programme, unlimited, answer),
                 answer.contradicted,
             )
-            self.lost_df[s], self.added_misfit[s] = df - answer.df, answer.rss - rss
+            # At a lam of 0, rounding can make either df anything.
+            self.lost_df[s] = np.clip(df - answer.df, 0, problem.smoother.knots.counts[s])
+            self.added_misfit[s] = answer.rss - rss
 
     def coefficients(self, s: int) -> Floats:
         """Of its B-splines; none if it has no fit."""
