@@ -253,6 +253,10 @@ def test_each_series_at_an_x_of_its_own():
         fit["b"].interval(peak.x["b"])[0]
     )
     assert fit.integral(0, batten.Each({"a": 1, "b": 2, "c": 3}))["b"] == fit["b"].integral(0, 2)
+    with pytest.raises(batten.InputError, match="no series has that label"):
+        fit(batten.Each({"z": 1}))
+    with pytest.raises(batten.InputError, match="a must be one too"):
+        fit.integral([0, 1], batten.Each([1, 2, 3]))
     with pytest.raises(batten.InputError, match="one x for each series"):
         fit(batten.Each([1, 2]))
 

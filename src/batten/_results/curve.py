@@ -132,17 +132,17 @@ class Curve(Questions):
     def _integral_of_each(self, a: Any, b: Any) -> Any:
         count, frame = self._posterior.rows.count, self._frame
         ends = np.empty((count, 2))
-        for k, own in enumerate((a, b)):
-            ends[:, k] = (
-                for_each(frame, own.x)
-                if isinstance(own, Each)
-                else self._limits(own, own)[0].item()
-            )
-        low, high = (
-            self._pieces.integral(Points(ends.ravel(), 2 * np.arange(count + 1), False))
-            .reshape(-1, 2)
-            .T
-        )
+        for k, (name, end) in enumerate((("a", a), ("b", b))):
+            if isinstance(end, Each):
+                ends[:, k] = for_each(frame, end.x)
+            elif np.ndim(end):
+                raise InputError(
+                    f"The other limit is an Each, so {name} must be one too, or one x."
+                )
+            else:
+                ends[:, k] = finite_numbers(frame, name, end)
+        points = Points(ends.ravel(), 2 * np.arange(count + 1), False)
+        low, high = self._pieces.integral(points).reshape(-1, 2).T
         areas = high - low
         if frame.max_gap is not None:
             areas[self._gaps.meet(Places(np.arange(count), ends.min(1)), ends.max(1))] = np.nan

@@ -27,7 +27,10 @@ class Each:
 
 def for_each(frame: Frame, x: Any) -> Floats:
     if isinstance(x, dict):
-        x = [x.get(frame.layout.label(s), np.nan) for s in range(math.prod(frame.layout.shape))]
+        labels = [frame.layout.label(s) for s in range(math.prod(frame.layout.shape))]
+        if unknown := x.keys() - labels:
+            raise InputError(f"Each names {unknown.pop()!r}, but no series has that label.")
+        x = np.array([x.get(label) for label in labels], object).reshape(frame.layout.shape)
     shape, x = frame.layout.shape, frame.layout.in_order(x)
     numbers = finite_numbers(frame, "x", x.to_numpy().ravel() if hasattr(x, "columns") else x)
     if numbers.shape != shape:
