@@ -62,9 +62,6 @@ class Places(NamedTuple):
         return Places(self.series, x)
 
 
-NOWHERE = Places(np.empty(0, np.int64), np.empty(0))
-
-
 class Gaps(NamedTuple):
     """Open stretches of x, by ascending series and start. With a period, they repeat."""
 
@@ -90,6 +87,11 @@ class Gaps(NamedTuple):
                 (last >= 0) & (self.starts.series[last] == places.series) & (x < self.ends[last])
             )
         return inside
+
+    def part(self, places: Places) -> Flags:
+        """For each place but the last: whether the next is beyond a gap, or in another series."""
+        middles = places.pick(slice(-1)).moved(places.x[1:] / 2 + places.x[:-1] / 2)
+        return np.asarray((np.diff(places.series) != 0) | self.hold(middles))
 
     def meet(self, low: Places, high: Floats) -> Flags:
         """Whether each range has any part in one."""

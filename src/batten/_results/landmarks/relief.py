@@ -32,9 +32,7 @@ class Relief:
             own = places.pick(~np.isin(places.keys, high.keys))
             places = Places.merged([own.moved(own.x + k * period) for k in (-1, 0, 1)])
             is_own = np.isin(places.keys, own.keys)
-        middles = places.pick(slice(-1)).moved(places.x[1:] / 2 + places.x[:-1] / 2)
-        broken = (np.diff(places.series) != 0) | survey.gaps.hold(middles)
-        stretch = np.append(0, np.cumsum(broken))[: len(places.x)]
+        stretch = np.append(0, np.cumsum(survey.gaps.part(places)))[: len(places.x)]
         return cls(survey, places, survey.values(places), stretch, is_own)
 
     def clear_peaks(

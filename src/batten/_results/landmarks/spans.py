@@ -23,8 +23,7 @@ def find_spans(survey: Survey, value: float) -> Found:
     grid = grid.pick(~survey.gaps.hold(grid))
     above, below = clearance(grid) > 0
     signs = above.astype(np.int64) - below
-    middles = grid.pick(slice(-1)).moved(grid.x[1:] / 2 + grid.x[:-1] / 2)
-    joined = (np.diff(grid.series) == 0) & ~survey.gaps.hold(middles)
+    joined = ~survey.gaps.part(grid)
     same = joined & (np.diff(signs) == 0)
 
     def edges(inner: Integers, step: int) -> Floats:
