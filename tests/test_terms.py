@@ -55,9 +55,9 @@ class Reference:
 
     def seasons(self, s, j, t, k):
         """The covariance of the waves' derivatives j and k, at their local amplitudes."""
-        harmonics, size, drift = self.terms.harmonics(0)
-        total = np.zeros((len(s), len(t)))
-        for period, multiple, first, step in zip(*harmonics, size[0], drift[0], strict=True):
+        total, own = np.zeros((len(s), len(t))), self.terms.seasons
+        harmonics = [own.period[0], own.multiple[0], own.size[0], own.drift[0]] if own else []
+        for period, multiple, first, step in zip(*harmonics, strict=True):
             rate = 2 * np.pi * multiple / period
             waves = rate ** (j + k) * np.cos(rate * np.subtract.outer(s, t) + (j - k) * np.pi / 2)
             total += (first + step * np.minimum.outer(s, t) / period) * waves / self.usual

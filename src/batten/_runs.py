@@ -1,11 +1,45 @@
 """Runs of any lengths, laid end to end in one array."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from batten._types import Integers
+from batten._types import Floats, Integers
 
 
 def number_runs(lengths: Integers) -> tuple[Integers, Integers]:
     """For each element: its run, and its place in that."""
     run = np.arange(len(lengths)).repeat(lengths)
     return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
+
+
+def run_starts(lengths: Integers) -> Integers:
+    """Where each starts, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=starts[1:])
+    return starts
+
+
+def equal_runs(lengths: Integers) -> Iterator[tuple[Integers, Integers | slice]]:
+    """The runs of each length, and their elements."""
+    distinct = set(lengths.tolist())
+    if len(distinct) == 1:
+        yield np.arange(len(lengths)), slice(None)
+        return
+    starts = run_starts(lengths)
+    for length in distinct:
+        (runs,) = (lengths == length).nonzero()
+        yield runs, (starts[runs, None] + np.arange(length)).ravel()
+
+
+def sorted_runs(values: Floats, lengths: Integers) -> Floats:
+    ordered = np.empty(len(values))
+    for runs, elements in equal_runs(lengths):
+        ordered[elements] = np.sort(values[elements].reshape(len(runs), -1)).ravel()
+    return ordered
+
+
+def run_medians(values: Floats, lengths: Integers) -> Floats:
+    """No run may be empty."""
+    ordered, starts = sorted_runs(values, lengths), run_starts(lengths)[:-1]
+    return np.asarray(ordered[starts + (lengths - 1) // 2] + ordered[starts + lengths // 2]) / 2

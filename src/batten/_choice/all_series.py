@@ -47,7 +47,7 @@ def _in_blocks(whole: Contest, first: Model, free: Collection[str]) -> Won:
     def block(i: int, advance: Callable[[int], object] = int) -> Won:
         contest, won = whole.part(slice(edges[i], edges[i + 1])), []
         leaders = run_contest(contest, first, free, advance)
-        for series, posterior in together(leaders):
+        for series, posterior in together(leaders, same_periods=True):
             leader = leaders[series[0]]
             assert leader is not None
             # Of many blocks, each is kept without its working memory.

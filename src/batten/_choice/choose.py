@@ -99,8 +99,7 @@ class Chooser:
         fresh = [
             own if own and (s, own.model) not in known else None for s, own in enumerate(entries)
         ]
-        for series, posterior in together(fresh):
-            alone = posterior if posterior.problem.is_spline_alone else posterior.spline_alone
+        for series, alone in together([own and own.spline for own in fresh]):
             for s, answer in zip(series.tolist(), hint(alone), strict=True):
                 known[s, cast("Entry", fresh[s]).model] = answer
         return [own and known[s, own.model] for s, own in enumerate(entries)]

@@ -38,6 +38,13 @@ class Entry(NamedTuple):
     place: int  # of the series in that
 
     @property
+    def spline(self) -> Entry:
+        """With any terms taken from y. That is worked out once, for all the series of its fit."""
+        if self.posterior.problem.is_spline_alone:
+            return self
+        return self._replace(posterior=self.posterior.spline_alone)
+
+    @property
     def phi(self) -> float:
         correlation = self.posterior.problem.noise.correlation
         return 0.0 if correlation is None else float(correlation.facts()["phi"][self.place])
@@ -58,7 +65,7 @@ class Entry(NamedTuple):
     def drift_df(self) -> float:
         """Of any seasons."""
         fit = self.posterior.fits[self.place]
-        return 0.0 if fit is None else float(fit.of_drift.df.sum())
+        return 0.0 if fit is None else float(fit.drift_df.sum())
 
 
 class Contest:
@@ -94,10 +101,20 @@ class Contest:
         """A new one, with these other settings."""
         return Contest(self.problem, self.settings | settings, self.frame, self.tolls)
 
-    def fit(self, model: Model, series: Integers, selector: Selector | None = None) -> Posterior:
-        """Exactly as `spline` would."""
+    def fit(
+        self,
+        model: Model,
+        series: Integers,
+        selector: Selector | None = None,
+        seasons: Sequence[tuple[float, ...]] = (),
+    ) -> Posterior:
+        """Exactly as `spline` would. `seasons` gives each series periods of its own."""
         own = self if len(series) == len(self.entries) else self.part(series)
-        settings = own.settings | model._asdict() | {"season": list(model.season) or None}
+        settings = (
+            own.settings
+            | model._asdict()
+            | {"season": list(seasons or model.season) if model.season else None}
+        )
         prior = SplinePrior(model.order, curve_prior(self.problem).period)
         problem, revisions = configured(Problem(own.problem.rows, prior), settings, own.frame)
         selector = selector and take(selector, self.problem.rows, series)
@@ -114,15 +131,16 @@ class Contest:
 
     def tried(self, models: Sequence[Model | None]) -> list[Entry | None]:
         """The same, but they do not yet compete. No model is fitted to a series twice."""
-        fresh = [
-            None if own in known else own for own, known in zip(models, self._tried, strict=True)
-        ]
-        for series in group_by(fresh):
-            model = fresh[series[0]]
-            assert model is not None
-            posterior = self.fit(model, series)
-            nats = (evidence(posterior) - self.tolls(model, posterior)).tolist()
-            for place, s in enumerate(series.tolist()):
+        # Models that differ only in their periods are fitted together.
+        kinds = (
+            None if own is None or own in known else own._replace(season=(0,) * len(own.season))
+            for own, known in zip(models, self._tried, strict=True)
+        )
+        for series in group_by(kinds):
+            alike = [own for s in series.tolist() if (own := models[s])]
+            posterior = self.fit(alike[0], series, seasons=[own.season for own in alike])
+            nats = (evidence(posterior) - self.tolls(alike[0], posterior)).tolist()
+            for place, (s, model) in enumerate(zip(series.tolist(), alike, strict=True)):
                 self._tried[s][model] = Entry(nats[place], model, posterior, place)
         return [own and known[own] for own, known in zip(models, self._tried, strict=True)]
 
@@ -163,9 +181,12 @@ def _nats(entry: Entry) -> float:
     return entry.nats
 
 
-def together(entries: Sequence[Entry | None]) -> Iterator[tuple[Integers, Posterior]]:
+def together(
+    entries: Sequence[Entry | None], same_periods: bool = False
+) -> Iterator[tuple[Integers, Posterior]]:
     """The series whose entries come from one fit, and that fit of just those."""
-    for series in group_by(own and id(own.posterior) for own in entries):
+    keys = (own and (id(own.posterior), same_periods and own.model.season) for own in entries)
+    for series in group_by(keys):
         own = [entry for s in series.tolist() if (entry := entries[s]) is not None]
         posterior = own[0].posterior
         whole = len(own) == posterior.rows.count

@@ -8,7 +8,9 @@ import numpy as np
 
 from batten._inputs.axis import CYCLES, Axis
 from batten._inputs.rows import Rows
-from batten._types import Floats
+from batten._smoothers.grouped import group_by
+from batten._smoothers.harmonics import turns_of
+from batten._types import Floats, Integers
 
 # A wave that comes round fewer times than this is part of the trend, unless the calendar has it.
 _LEAST_CYCLES, _LEAST_OF_CALENDAR = 3.8, 1.9
@@ -54,16 +56,23 @@ def find_periods(rows: Rows, calendar: Calendar) -> list[float | None]:
     """For each series."""
     if rows.shares_x and rows.used.all():
         order = slice(None) if rows.order is None else rows.order
-        return _on_one_x(rows.x[order], rows.y.reshape(rows.count, -1)[:, order], calendar)
-    return [_on_one_x(rows.x_of(own), rows.y[own][None], calendar)[0] for own in rows.in_order()]
+        step, values = _on_grid(rows.x[order], rows.y.reshape(rows.count, -1)[:, order])
+        return _on_grids(np.full(rows.count, step), values, calendar)
+    found: list[float | None] = [None] * rows.count
+    grids = [_on_grid(rows.x_of(own), rows.y[own][None]) for own in rows.in_order()]
+    for series in group_by(values.shape[1] for _, values in grids):
+        steps, each = zip(*(grids[s] for s in series.tolist()), strict=True)
+        periods = _on_grids(np.array(steps), np.concatenate(each), calendar)
+        for s, period in zip(series.tolist(), periods, strict=True):
+            found[s] = period
+    return found
 
 
-def _on_one_x(x: Floats, y: Floats, calendar: Calendar) -> list[float | None]:
-    found: list[float | None] = [None] * len(y)
-    gaps = np.diff(x)
-    if (gaps > 0).sum() < 4 * _LEAST_OF_CALENDAR + 2:
+def _on_grids(step: Floats, values: Floats, calendar: Calendar) -> list[float | None]:
+    """A series' values are its `step` apart."""
+    found: list[float | None] = [None] * len(values)
+    if not values.size:
         return found
-    step, values = _on_grid(x, y)
     steps = np.diff(values)
     steps = (steps - steps.mean(1, keepdims=True)) / (np.abs(steps).max(1, keepdims=True) + 1e-300)
     size = steps.shape[1]
@@ -75,34 +84,40 @@ def _on_one_x(x: Floats, y: Floats, calendar: Calendar) -> list[float | None]:
     power = np.abs(np.fft.rfft(steps, length)) ** 2
     excess = power / _level(power)
     cycles = np.arange(power.shape[1]) * (size / length)
-    allowed = cycles >= max(_LEAST_CYCLES, size / _LONGEST)
-    expected = np.zeros(len(cycles), bool)
+    expected = np.zeros(power.shape, bool)
     for period in calendar.periods:
-        own = size * step / period
-        expected |= (np.abs(cycles - own) < 0.5) & (own >= _LEAST_OF_CALENDAR)
-    allowed |= expected
+        own = size * step[:, None] / period
+        if (in_record := (own >= _LEAST_OF_CALENDAR) & (own < size)).any():
+            expected |= (np.abs(cycles - own) < 0.5) & in_record
+    allowed = expected | (cycles >= max(_LEAST_CYCLES, size / _LONGEST))
     # Rows that merely alternate are noise of a kind.
     leading = allowed & (cycles < _FASTEST * size)
     is_top = (power >= np.roll(power, 1, 1)) & (power >= np.roll(power, -1, 1))
     peaks = excess * (leading & is_top)
     peaks[peaks < _CLEAR + math.log(size / 2) * ~expected] = 0
-    for s in np.flatnonzero(peaks.any(1)).tolist():
-        peak = int(peaks[s].argmax())
-        frequency, nats = _refined(steps[s], peak / length), excess[s, peak]
-        multiple = _which_harmonic(excess[s], frequency * length)
-        period = multiple / frequency
-        if not allowed[round(length / period)]:
-            continue
-        in_rows = calendar._replace(periods=[own / step for own in calendar.periods])
-        rounded = _rounded(steps[s], period, multiple, nats, in_rows)
-        exact = (own for own in calendar.periods if own / step == rounded)
-        found[s] = next(exact, float(f"{rounded * step:.12g}"))
+    if not len(series := np.flatnonzero(peaks.any(1))):
+        return found
+    steps, peak = steps[series], peaks[series].argmax(1)
+    frequency, nats = _refined(steps, peak / length), excess[series, peak]
+    multiple = _which_harmonic(excess[series], frequency * length)
+    periods = multiple / frequency
+    in_rows = _to_whole_rows(steps, periods, multiple, nats)
+    for job in np.flatnonzero(allowed[series, np.rint(length / periods).astype(int)]).tolist():
+        s = int(series[job])
+        cycles_seen = size / periods[job] * min(multiple[job], 2)
+        known = _in_calendar(periods[job] * step[s], cycles_seen, calendar)
+        found[s] = known or float(f"{in_rows[job] * step[s]:.12g}")
     return found
 
 
 def _on_grid(x: Floats, y: Floats) -> tuple[float, Floats]:
-    """The spacing of an even grid, and y on it: ties by their mean, and gaps by straight lines."""
+    """The spacing of an even grid, and y on it: ties by their mean, and gaps by straight lines.
+
+    With too few distinct x for any season, the grid is empty.
+    """
     firsts = np.flatnonzero(np.append(True, x[1:] > x[:-1]))
+    if len(firsts) < 4 * _LEAST_OF_CALENDAR + 3:
+        return 1.0, y[:, :0]
     if len(firsts) < len(x):
         x, y = x[firsts], np.add.reduceat(y, firsts, axis=1) / np.diff(firsts, append=len(x))
     gaps = np.diff(x)
@@ -142,45 +157,49 @@ def _level(power: Floats) -> Floats:
     return np.asarray(level + 1e-12 * power.max(1, keepdims=True) + 1e-300)
 
 
-def _power(steps: Floats, frequency: float) -> float:
-    return float(abs(steps @ np.exp(2j * math.pi * frequency * np.arange(len(steps)))) ** 2)
+def _power(steps: Floats, frequency: Floats) -> Floats:
+    """Of each series, at its own frequency in cycles a row."""
+    turns = np.repeat(turns_of(frequency, 1.0).view(complex), steps.shape[1], 1)
+    return np.asarray(np.abs((steps * turns.cumprod(1)).sum(1)) ** 2)
 
 
-def _refined(steps: Floats, frequency: float) -> float:
-    """The top of the peak that is near it, in cycles a row."""
-    for width in 0.25 / len(steps), 0.05 / len(steps):
+def _refined(steps: Floats, frequency: Floats) -> Floats:
+    """The top of the peak that is near it."""
+    for width in 0.25 / steps.shape[1], 0.05 / steps.shape[1]:
         left, middle, right = (
-            math.log(_power(steps, frequency + k * width) + 1e-300) for k in (-1, 0, 1)
+            np.log(_power(steps, frequency + k * width) + 1e-300) for k in (-1, 0, 1)
         )
-        if left + right < 2 * middle:
-            frequency += width * min(max((right - left) / (2 * (2 * middle - left - right)), -2), 2)
-    return min(frequency, 0.5)
+        bend = 2 * middle - left - right
+        shift = (right - left) / np.where(bend > 0, 2 * bend, np.inf)
+        frequency = frequency + width * np.clip(shift, -2, 2)
+    return np.minimum(frequency, 0.5)
 
 
-def _which_harmonic(excess: Floats, place: float) -> int:
-    """Of its season a peak is: the choice whose other harmonics stand out most."""
-
-    def worth(multiple: int) -> float:
-        places = np.rint(np.arange(1, 3 * multiple + 1) * place / multiple).astype(int)
-        if places[0] < _LEAST_OF_CALENDAR * _FINE:
-            return -math.inf
-        return float((np.log1p(excess[places[places < len(excess)]]) - _TOLL).sum())
-
-    return max(range(1, _HIGHEST + 1), key=worth)
+def _which_harmonic(excess: Floats, place: Floats) -> Integers:
+    """Of its season each peak is: the choice whose other harmonics stand out most."""
+    choices, harmonics = np.arange(1, _HIGHEST + 1)[:, None], np.arange(1, 3 * _HIGHEST + 1)
+    places = np.rint(harmonics * place[:, None, None] / choices).astype(int)
+    counted = (harmonics <= 3 * choices) & (places < excess.shape[1])
+    gains = np.log1p(excess[np.arange(len(place))[:, None, None], places * counted]) - _TOLL
+    worth = np.where(places[..., 0] < _LEAST_OF_CALENDAR * _FINE, -np.inf, (gains * counted).sum(2))
+    return np.asarray(worth.argmax(1) + 1)
 
 
-def _rounded(steps: Floats, period: float, multiple: int, nats: float, calendar: Calendar) -> float:
-    """In rows."""
-    peak = _power(steps, multiple / period)
+def _to_whole_rows(steps: Floats, period: Floats, multiple: Integers, nats: Floats) -> Floats:
+    """Where the peak loses little by it."""
+    whole = np.maximum(period.round(), 2)
+    loss = nats * (1 - _power(steps, multiple / whole) / _power(steps, multiple / period))
+    # A long period is near some whole number anyway, so that says less.
+    return np.where(loss < _ROUNDING_LOSS * np.minimum(_USUAL_ROWS / period, 1) ** 2, whole, period)
+
+
+def _in_calendar(period: float, cycles: float, calendar: Calendar) -> float | None:
+    """The one that so many cycles cannot tell from this period, if any."""
     near = _NEAR_IN_TIME if calendar.is_certain else _NEAR
     for own in calendar.periods:
-        cycles_apart = abs(1 / own - 1 / period) * len(steps) * min(multiple, 2)
-        if cycles_apart < (1.0 if abs(own / period - 1) < near else _NEAR_CALENDAR):
+        if abs(period / own - 1) * cycles < (1 if abs(own / period - 1) < near else _NEAR_CALENDAR):
             return own
-    whole = max(round(period), 2)
-    loss = nats * (1 - _power(steps, multiple / whole) / peak)
-    # A long period is near some whole number anyway, so that says less.
-    return whole if loss < _ROUNDING_LOSS * min(_USUAL_ROWS / period, 1) ** 2 else period
+    return None
 
 
 def is_new(period: float, known: Sequence[float], span: float) -> bool:

@@ -53,9 +53,7 @@ _UNCORRELATED, _ENOUGH_LOUD = 0.35, 25.0
 @np.errstate(all="ignore")
 def tolls(calendar: Calendar, model: Model, posterior: Posterior) -> Floats:
     terms = posterior.problem.terms
-    fixed = ADAPTIVE * model.adaptive
-    fixed += sum(KNOWN_SEASON if own in calendar.periods else SEASON for own in model.season)
-    total = np.full(posterior.rows.count, fixed)
+    total = np.full(posterior.rows.count, ADAPTIVE * model.adaptive)
     if (correlation := posterior.problem.noise.correlation) is not None:
         # Slow noise is dearer, by the log of the rows that it takes to forget.
         phi = correlation.facts()["phi"]
@@ -67,8 +65,12 @@ def tolls(calendar: Calendar, model: Model, posterior: Posterior) -> Floats:
         total += EXCESS
     if model.order > 2:
         total += np.where(posterior.n > _FEW, ORDER * (posterior.problem.family is None), -ORDER)
-    if terms is not None and terms.seasons is not None:  # Each harmonic's size was fitted too.
-        total += [len(own) for own in terms.seasons.multiple]
+    if terms is not None and terms.seasons is not None:
+        known = (terms.seasons.periods[..., None] == calendar.periods).any(2)
+        total += np.where(known, KNOWN_SEASON, SEASON).sum(1)
+        total += [
+            len(own) for own in terms.seasons.multiple
+        ]  # Each harmonic's size was fitted too.
     if model.order > 2 and model.family == "binomial":
         total[posterior.rows.total(np.abs(posterior.fitted) > _SEPARATED) > 0] = np.inf
     if model.season and posterior.problem.link is not None:
@@ -133,7 +135,7 @@ def _overshoots(posterior: Posterior) -> Flags:
     found = np.zeros(posterior.rows.count, bool)
     for s, fit in enumerate(posterior.fits):
         if fit is not None and len(fit.harmonics.period):
-            waves, x = fit.waves(fit.harmonics.period > 0), fit.joint.places
+            waves, x = fit.waves(fit.harmonics.period > 0), np.unique(fit.x)
             found[s] = waves.at(x[1:] / 2 + x[:-1] / 2).max() > waves.at(x).max() + _OVERSHOOT
     return found
 

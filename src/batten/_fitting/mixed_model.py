@@ -6,7 +6,6 @@ import numpy as np
 
 from batten._fitting.curve_priors import curve_prior
 from batten._fitting.problem import Problem
-from batten._fitting.terms import Design
 from batten._smoothers.harmonics import NO_HARMONICS, Harmonics
 from batten._smoothers.joint_fit import Question
 from batten._smoothers.mixed import Bases, Mixed
@@ -34,15 +33,18 @@ def mixed_model(
     """Of series s of a problem that lacks its subjects, on its `used` rows."""
     rows, prior = raw.weighted, curve_prior(raw)
     x, columns, harmonics = rows.x_of(used), np.empty((len(used), 0)), NO_HARMONICS
-    if raw.terms is not None and isinstance(design := raw.designs[s], Design):
+    if raw.terms is not None and s in (design := raw.design).rows.series:
+        job = int(design.rows.series.searchsorted(s))
         frequencies: dict[float, tuple[float, int]] = {}
-        for period, highest in design.multiples.items():
+        for period, highest in zip(design.rows.periods[job], design.highest[job], strict=True):
             # The highest may have a sine that no row sees.
             for multiple in range(1, max(min(highest - 1, _HARMONICS), 1) + 1):
                 frequencies.setdefault(float(f"{multiple / period:.9g}"), (period, multiple))
         if frequencies:
             harmonics = Harmonics(*np.array(list(frequencies.values())).T)
-        columns = np.hstack([design.columns[used - rows.starts[s]], harmonics.at(x).view(float)])
+        if design.rows.columns:
+            columns = design.rows.columns[job][used - rows.starts[s]]
+        columns = np.hstack([columns, harmonics.at(x).view(float)])
     bases = Bases(breaks, max(3, prior.order), bool(prior.period))
     numbers = np.unique(subject, return_inverse=True)[1]
     return MixedModel(

@@ -197,7 +197,10 @@ class Posterior(Part, kind="posterior"):
         return np.where(self.fault == 0, per_series, np.nan)
 
     def take(self, series: Integers | slice) -> Self:
-        return take(self, self.rows, series)
+        taken = take(self, self.rows, series)
+        if "likeliest" in vars(self):  # It is small, and took a search.
+            vars(taken)["likeliest"] = Minimum(*(own[series] for own in self.likeliest))
+        return taken
 
     def is_valid(self, rows: Rows) -> bool:
         shape = None if self.coefficients is None else self.coefficients.shape[1:]

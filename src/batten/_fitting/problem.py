@@ -8,16 +8,16 @@ from typing import Any, Self
 import numpy as np
 
 from batten._fitting.constraints import Constraints
+from batten._fitting.design import Design
 from batten._fitting.family import Family
 from batten._fitting.links import Link
 from batten._fitting.subjects import Subjects
-from batten._fitting.terms import Design, Flaw, Terms
+from batten._fitting.terms import Terms
 from batten._inputs.knots import Knots
 from batten._inputs.rows import Rows
 from batten._parts import Part, per_row, per_series, take
-from batten._smoothers.joint import Variances
 from batten._smoothers.joint_fit import JointFit
-from batten._smoothers.partial_spline import Model, PartialSpline
+from batten._smoothers.partial_spline import PartialSpline
 from batten._smoothers.shapes import Steps
 from batten._smoothers.shared_design import SharedDesign
 from batten._smoothers.smoother import Smoother
@@ -159,14 +159,10 @@ class Problem(Part, kind="problem"):
         return self.prior.smoother(self.weighted, knots)
 
     @cached_property
-    def designs(self) -> list[Design | Flaw | None]:
-        """Of the terms. None for a series that could not have a spline anyway."""
+    def design(self) -> Design:
+        """Of the terms."""
         assert self.terms is not None
-        rows, knots, order = self.weighted, self.independent_knots, self.prior.null_dimension
-        return [
-            None if knots.tallies["fault"][s] else self.terms.design(rows, knots, s, used, order)
-            for s, used in enumerate(rows.in_order())
-        ]
+        return Design(self.terms, self.weighted, self.independent_knots, self.prior.null_dimension)
 
     @property
     def faults(self) -> Integers:
@@ -175,31 +171,24 @@ class Problem(Part, kind="problem"):
         if self.subjects is not None:
             faults[(faults == 0) & [not len(own) for own in self.subjects.breaks]] = BAD_SUBJECTS
         if self.terms is not None:
-            faults[[isinstance(design, Flaw) for design in self.designs]] = BAD_TERMS
+            faults[list(self.design.flaws)] = BAD_TERMS
         if self.family is not None and (impossible := self.impossible).any():
             faults[self.rows.total(impossible) > 0] = IMPOSSIBLE
         return faults
 
     def _partial_spline(self, terms: Terms) -> PartialSpline:
-        count, models = self.rows.count, []
+        count = self.rows.count
         log_decay, nugget = np.full(count, -np.inf), np.ones(count)
         if self.noise.correlation is not None:
             log_decay, nugget = self.noise.correlation.markov()
-        for s, design in enumerate(self.designs):
-            harmonics, *sizes = terms.harmonics(s)
-            variances = Variances(np.zeros(1), log_decay[s : s + 1], nugget[s : s + 1], *sizes)
-            models.append(
-                Model(design.joint, harmonics, variances, design.columns)
-                if isinstance(design, Design)
-                else None
-            )
+        joint, variances = self.design.model(terms.seasons, log_decay, nugget)
         # A copy, since a smoother that held its own problem would keep both from being freed.
         alone = replace(self, terms=None)
 
         def rest(offsets: Floats, log_lam: Floats) -> Floats:
             return alone.less(offsets).smoother.solve(log_lam).fitted
 
-        return PartialSpline(self.weighted, self.independent_knots, models, rest)
+        return PartialSpline(self.weighted, self.independent_knots, joint, variances, rest)
 
     def steps(self, fit: JointFit) -> Steps:
         """One series' jumps and kinks. They are its last free columns."""
@@ -226,7 +215,7 @@ class Problem(Part, kind="problem"):
     def with_variances(self, correlation: Correlation | None, terms: Terms | None = None) -> Self:
         """Of the noise and the same terms. It keeps what has been worked out from the rest."""
         other = replace(self, noise=replace(self.noise, correlation=correlation), terms=terms)
-        kept = ["working", "trusted", "weighted", "independent_knots"] + ["designs"] * (
+        kept = ["working", "trusted", "weighted", "independent_knots"] + ["design"] * (
             terms is not None
         )
         vars(other).update({name: getattr(self, name) for name in kept})

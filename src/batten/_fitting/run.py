@@ -62,7 +62,7 @@ def _fit_in_blocks(request: Request) -> Posterior:
     )
     design = problem.prior.shared_design(rows) if plain else None
     size = _BLOCK_ROWS * (4 if design else 1)
-    if not problem.is_spline_alone:  # Each series is a job of its own anyway.
+    if problem.subjects is not None:  # Each series is a job of its own anyway.
         size = 1
     edges = block_edges(rows, size)
     if request.selector.pools or len(edges) == 2:

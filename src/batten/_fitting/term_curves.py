@@ -9,7 +9,7 @@ import numpy as np
 
 from batten._fitting.mixed_model import MixedModel, mixed_model
 from batten._fitting.posterior import Posterior
-from batten._fitting.terms import NO_TERMS, Design, Terms
+from batten._fitting.terms import NO_TERMS, Terms
 from batten._inputs.points import Points
 from batten._smoothers.joint_fit import Question
 from batten._smoothers.mixed import MOST_GROUPS, Spread
@@ -89,8 +89,7 @@ class TermCurves:
 
     def _present(self, s: int) -> Flags:
         problem = self.posterior.problem
-        design = None if problem.terms is None else problem.designs[s]
-        return design.present if isinstance(design, Design) else np.ones(0, bool)
+        return np.ones(0, bool) if problem.terms is None else problem.design.present[s]
 
     @property
     def _sound(self) -> list[int]:
@@ -124,9 +123,7 @@ class TermCurves:
                 continue
             sigma, variance = self.posterior.sigma[s], np.square(fit.root).sum(1)
             if self.between is not None:
-                each = Question(
-                    fit.joint.x[[0] * len(variance)], 0, False, [], np.eye(len(variance))
-                )
+                each = Question(fit.x[[0] * len(variance)], 0, False, [], np.eye(len(variance)))
                 variance = self.between.widened(s, each, variance, sigma)
             errors[s, self._present(s)] = sigma * np.sqrt(variance)
         return errors
@@ -192,7 +189,7 @@ class TermCurves:
             return posterior.curves.leverage()
         leverage = np.zeros(len(posterior.rows.y))
         for fit in filter(None, posterior.fits):
-            leverage[fit.joint.positions] = fit.leverage()
+            leverage[fit.positions] = fit.leverage()
         return leverage
 
     def draw(

@@ -3,16 +3,16 @@
 import numpy as np
 
 from batten._errors import option
+from batten._fitting.design import LEAST_CYCLES, Flaw
 from batten._fitting.problem import Problem
 from batten._fitting.subjects import LEAST_SUBJECTS
-from batten._fitting.terms import LEAST_CYCLES, Flaw, Terms
+from batten._fitting.terms import Terms
 from batten._inputs.frame import Frame
 
 
 def about_terms(problem: Problem, frame: Frame) -> str:
     """For the problem of one series."""
-    (flaw,), terms = problem.designs, problem.terms
-    assert isinstance(flaw, Flaw)
+    flaw, terms = problem.design.flaws[0], problem.terms
     assert terms is not None
     if flaw.kind in {"short", "aliased"}:
         return _about_season(flaw, terms.periods[flaw.which], frame)

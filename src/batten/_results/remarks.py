@@ -9,7 +9,6 @@ from batten._fitting.curve_priors import CurvePrior
 from batten._fitting.patchwork import Solved, per_series, posteriors
 from batten._fitting.posterior import Posterior
 from batten._fitting.selectors import ByCriterion
-from batten._fitting.terms import Design
 from batten._inputs.frame import Frame
 from batten._results import doubts
 from batten._results.landmarks.places import Gaps
@@ -120,11 +119,13 @@ def _about_runs(solved: Solved, frame: Frame) -> Iterator[str]:
 
 
 def _about_seasons(posterior: Posterior, frame: Frame) -> Iterator[str]:
-    design = posterior.problem.designs[0] if posterior.problem.terms else None
-    if not isinstance(design, Design):
+    terms = posterior.problem.terms
+    if terms is None or 0 not in (design := posterior.problem.design).rows.series:
         return
-    for period, count in design.multiples.items():
-        if share := unseen_share(design.joint, period, count):
+    for period, share in zip(
+        terms.periods, unseen_share(design.rows, design.highest)[0], strict=True
+    ):
+        if share:
             yield (
                 f"In the season of {frame.axis.show_length(period)}, {share:.0%} of the cycle has "
                 "no rows. The fit there, and so the trend's level, are guesses that may be further "

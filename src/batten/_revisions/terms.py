@@ -9,7 +9,7 @@ from batten._errors import InputError, option
 from batten._fitting.problem import Problem
 from batten._fitting.selectors import ByCriterion, ByDf, ByLam, Selector
 from batten._fitting.settle import Revision
-from batten._fitting.terms import Design, Seasons, Terms
+from batten._fitting.terms import Seasons, Terms
 from batten._inputs.frame import Frame
 from batten._options import MAX_COLUMNS
 from batten._parts import listed
@@ -17,6 +17,7 @@ from batten._revisions.autocorrelation import AR1, LONGEST_MEMORY, with_ar1
 from batten._search.variances import Given, Search
 from batten._smoothers.joint_fit import JointFit
 from batten._smoothers.partial_spline import PartialSpline
+from batten._types import Floats
 
 _NAMES = "season", "covariates", "jumps", "kinks"
 
@@ -30,19 +31,16 @@ class LearnVariances(Revision):
     turns = 0
 
     def prepare(self, problem: Problem, selector: Selector) -> Problem:
-        terms, fits = problem.terms, {}
-        assert terms is not None
-        levels = _levels(problem, selector)
-        for s, design in enumerate(problem.designs):
-            if isinstance(design, Design):
-                joint = design.joint
-                given = Given(self.correlation, self.phi, levels[s], isinstance(selector, ByLam))
-                fits[s] = Search(
-                    joint, design.multiples, given, LONGEST_MEMORY / joint.usual_gap
-                ).run()
-        problem = _with_variances(problem, terms, fits)
+        design = problem.design
+        rows, levels = design.rows, _levels(problem, selector)
+        levels = None if levels is None else levels[rows.series]
+        given = Given(self.correlation, self.phi, levels, isinstance(selector, ByLam))
+        longest = LONGEST_MEMORY / rows.usual_gap
+        fits = Search(rows, design.highest, given, longest).run() if rows.count else []
+        problem = _with_variances(problem, fits)
         assert isinstance(problem.smoother, PartialSpline)
-        problem.smoother.known.update(fits)
+        for s, fit in zip(rows.series.tolist(), fits, strict=True):
+            problem.smoother.known[s] = fit
         return problem
 
 
@@ -55,7 +53,8 @@ def configure(
         [own for covariate in frame.covariates for own in covariate.indicators], float
     )
     nothing = listed([np.empty(0)] * problem.rows.count)
-    seasons = Seasons(np.array(periods), *[nothing] * 4) if periods else None
+    each = np.full((problem.rows.count, np.shape(periods)[-1]), periods, float) if periods else None
+    seasons = None if each is None else Seasons(each, *[nothing] * 4)
     terms = Terms(jumps, kinks, indicators, covariates, seasons)
     _refuse_what_cannot_be(terms, settings)
     problem = replace(problem, terms=terms)
@@ -86,29 +85,32 @@ def _refuse_what_cannot_be(terms: Terms, settings: dict[str, Any]) -> None:
         )
 
 
-def _levels(problem: Problem, selector: Selector) -> list[Any]:
+def _levels(problem: Problem, selector: Selector) -> Floats | None:
     """For each series, the log lam that a given smoothness means for the spline alone."""
     if isinstance(selector, ByCriterion):
-        return [None] * problem.rows.count
+        return None
     if isinstance(selector, ByDf) and problem.terms is not None:
         selector = replace(selector, df=selector.df - problem.terms.count)
     alone = replace(problem, terms=None).with_noise(correlation=None)
     log_lam = selector.choose(alone, alone.smoother).log_lam
-    return list(np.resize(np.nan_to_num(log_lam), problem.rows.count))
+    return np.resize(np.nan_to_num(log_lam), problem.rows.count)
 
 
-def _with_variances(problem: Problem, terms: Terms, fits: dict[int, JointFit]) -> Problem:
+def _with_variances(problem: Problem, fits: list[JointFit]) -> Problem:
+    terms, rows = problem.terms, problem.design.rows
+    assert terms is not None
     count, noise, seasons = problem.rows.count, problem.noise.correlation, terms.seasons
-    likeliest, decay, nugget = np.zeros(count), np.zeros(count), np.ones(count)
+    likeliest, log_decay, nugget = np.zeros(count), np.full(count, -np.inf), np.ones(count)
     lists, spacing = [[np.empty(0)] * count for _ in range(4)], np.ones(count)
-    for s, fit in fits.items():
-        found, spacing[s] = fit.variances, fit.joint.usual_gap * fit.joint.span
-        likeliest[s], nugget[s] = found.log_lam[0], found.nugget[0]
-        decay[s] = np.exp(found.log_decay[0] * spacing[s])
-        for column, own in zip(lists, (*fit.harmonics, found.size[0], found.drift[0]), strict=True):
-            column[s] = np.ascontiguousarray(own)
+    spacing[rows.series] = rows.usual_gap * rows.span
+    for s, fit in zip(rows.series.tolist(), fits, strict=True):
+        likeliest[s], log_decay[s], nugget[s] = (
+            own[fit.place, 0] for own in fit.fits.variances[:3]
+        )
+        for column, own in zip(lists, (*fit.harmonics, fit.size, fit.drift), strict=True):
+            column[s] = own
     if seasons is not None:
         seasons = Seasons(seasons.periods, *map(listed, lists))
     if isinstance(noise, AR1):
-        noise = replace(noise, decay=decay, nugget=nugget, spacing=spacing)
+        noise = replace(noise, decay=np.exp(log_decay * spacing), nugget=nugget, spacing=spacing)
     return problem.with_variances(noise, replace(terms, seasons=seasons, likeliest=likeliest))

@@ -1,9 +1,8 @@
 """The harmonics of seasons, and a curve that is made of them."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +14,6 @@ from batten._types import Flags, Floats, Integers
 # The highest multiple of a season's frequency, and how many harmonics a series may have in all.
 # Time goes as the square of the latter.
 MOST_MULTIPLE, MOST_HARMONICS = 200, 120
-# Rows lie on a lattice if their gaps agree this well, on a circle of one usual gap. If they do not,
-# they resolve waves shorter than two gaps, up to this multiple.
-_ON_LATTICE, _BETWEEN_GAPS = 0.8, 6
-# Rows whose phases agree this well see only one point of the cycle.
-_ONE_PHASE = 0.98
 # Landmarks look at this many points in the shortest wavelength.
 _PER_WAVE = 8
 # Values that are worked out at once, which bounds the memory.
@@ -32,24 +26,13 @@ class Harmonics(NamedTuple):
     period: Floats  # of its season
     multiple: Floats
 
-    @staticmethod
-    def turns(x: Floats, period: float) -> Floats:
-        """The cosine and sine of each x's phase."""
-        phase = x % period * (math.tau / period)
-        return np.column_stack([np.cos(phase), np.sin(phase)])
-
-    def waves(self, rows: int, turns: Callable[[float], Floats]) -> Floats:
-        """A cosine and a sine for each harmonic, side by side."""
-        out = np.empty((rows, 2 * len(self.period)))
-        for period in set(self.period.tolist()):
-            (own,) = (self.period == period).nonzero()
-            fill_waves()(turns(period), self.multiple[own].astype(np.int64), own, out)
-        return out
-
     def at(self, x: Floats, derivative: int = 0) -> NDArray[np.complex128]:
-        """The same as complex numbers, or a derivative of them."""
-        waves = self.waves(len(x), partial(self.turns, x)).view(complex)
-        return waves * self.rates**derivative if derivative else waves
+        """For each x and harmonic, its cosine and sine as a complex number; or a derivative."""
+        out, starts = np.empty((len(x), 2 * len(self.period))), np.array([0, len(x)])
+        for period in set(self.period.tolist()):
+            multiples = (self.multiple * (self.period == period)).astype(np.int64)
+            fill_waves()(turns_of(x, period), starts, multiples[None], out)
+        return out.view(complex) * self.rates**derivative if derivative else out.view(complex)
 
     @property
     def rates(self) -> NDArray[np.complex128]:
@@ -62,14 +45,11 @@ class Harmonics(NamedTuple):
 NO_HARMONICS = Harmonics(np.empty(0), np.empty(0))
 
 
-def highest_multiple(places: Floats, usual_gap: float, period: float) -> int:
-    """That distinct, ascending x can tell from the lower ones; 0 if they cannot see the first."""
-    # Months are a little shorter than their median.
-    highest = int(min(period / (2 * usual_gap) + 0.15, MOST_MULTIPLE))
-    if abs(Harmonics.turns(places, period).view(complex).mean()) > _ONE_PHASE:
-        return 0
-    even = abs(Harmonics.turns(np.diff(places), usual_gap).view(complex).mean()) > _ON_LATTICE
-    return highest if even else max(highest, min(_BETWEEN_GAPS, len(places) // 10))
+def turns_of(x: Floats, period: Floats | float) -> Floats:
+    """The cosine and sine of each x's phase."""
+    phase, turns = x % period * (math.tau / period), np.empty((len(x), 2))
+    turns[:, 0], turns[:, 1] = np.cos(phase), np.sin(phase)
+    return turns
 
 
 @dataclass(eq=False)

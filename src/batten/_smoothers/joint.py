@@ -1,54 +1,33 @@
-"""One series as a spline plus free columns plus drifting harmonics, solved together in O(n)."""
+"""Series as a spline plus free columns plus drifting harmonics, each solved together in O(n)."""
 
-import copy
 import math
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from batten._inputs.knots import Knots
-from batten._inputs.rows import Rows
 from batten._kernels import joint as kernels
-from batten._kernels.joint import (
-    DRIFTS,
-    EACH,
-    GAINS,
-    GAP,
-    INTENSITY,
-    LEAST_CROSSED,
-    PRECISION,
-    REACH,
-    SCALE,
-    VARIANCE,
-)
-from batten._kernels.knots import LEAST_WEIGHT
+from batten._kernels.harmonics import fill_waves
+from batten._kernels.joint import BEGIN, DRIFT, EACH, END, FREE, GAINS, PRIOR, SIZE, STATES
 from batten._kernels.likelihood import BIAS, NO_EXPONENTS
-from batten._kernels.process import X
 from batten._kernels.tracing import WIDTH
-from batten._smoothers.harmonics import Harmonics
+from batten._smoothers.grouped import group_by
+from batten._smoothers.joint_rows import JointRows
 from batten._threads import spread
 from batten._types import Floats, Integers
 
-# The filter subtracts variances. So a gap is shortened if the spline's variance across it would be
-# this many times the next ones', by when its two sides have all but nothing to do with each other.
-# The smoother's variances lose twice as many digits, so they have a lower limit.
-GREATEST_GROWTH, GREATEST_FOR_VARIANCES = 1e10, 1e6
-# For the same reason, an amplitude of more than this prior variance rides along as a column.
+# The filter subtracts variances, so an amplitude with a greater prior one rides along as a column.
 _STRONG = 300.0
-# A gap of less than this share of the longer ones says nothing of how dense the rows are.
-_NEAR_TIE = 1e-4
-# The roughest spline has a cutoff period of this many usual gaps, and the smoothest is this far in
-# log lam beyond halving its smoothest component.
-_SHORTEST_CUTOFF, _TO_POLYNOMIAL = 2.0, 40.0
-# Where its stiffness varies, it may be rougher by this much in log lam.
-_LOCALLY_ROUGHER = 10.0
+# The smoothest spline is this far in log lam beyond halving its smoothest component.
+_TO_POLYNOMIAL = 40.0
 _NOTHING, _NO_SHOCKS = np.empty((0, 0)), np.empty((0, 0, 0))
 
 
 class Variances(NamedTuple):
-    """Of some candidates, along the first axis. Harmonics' are over that of a usual row's noise."""
+    """By job, then by harmonic if need be, then by candidate.
+
+    The harmonics' are over that of a usual row's noise.
+    """
 
     log_lam: Floats
     log_decay: Floats  # of the correlated noise, over a unit of x
@@ -66,247 +45,169 @@ class Stops(NamedTuple):
 
 
 class Joint:
-    """x is in units of its span, y in the knots' units, and a row of median weight has 1."""
+    """Each job's harmonics are a row of `season` and `multiple`, which ends in multiples of 0."""
 
     def __init__(
-        self, rows: Rows, knots: Knots, s: int, positions: Integers, order: int, columns: Floats
+        self, rows: JointRows, season: Integers, multiple: Integers, targets: Floats | None = None
     ) -> None:
-        """`positions` are the series' used rows by ascending x, and `columns` are on those."""
-        self.positions, self.order, self.x = positions, order, rows.x_of(positions)
-        extent, units = knots.extents[s], knots.units[s]
-        self.span, self.n = float(extent["span"]), len(positions)
-        self.weights, self.weight_unit = np.ones(self.n), 1.0
-        if rows.weights is not None:
-            weights = np.maximum(rows.weights[positions] / units["weight"], LEAST_WEIGHT)
-            self.weights = weights / (usual := float(np.median(weights)))
-            self.weight_unit = usual * float(units["weight"])
-        self.y_unit, self.summary_unit = float(units["y"]), float(units["summary"])
-        self.lightness = self.weight_unit / float(
-            units["weight"]
-        )  # of that row, beside the knots' unit
-        self.square = float(units["square"]) * self.lightness
-        self.log_unit = (2 * order - 1) * math.log(self.span) + math.log(self.weight_unit)
-        own = slice(extent["start"], extent["stop"])
-        intensity = knots.intensity[own] if knots.graded else np.ones(own.stop - own.start)
-        self.places = knots.table[own, X]
-        self._lay_out(knots.of_row[positions] - extent["start"], intensity)
-        self._standardise(columns, rows.y[positions] / self.y_unit - units["centre"])
-        self.null_dimension = order + columns.shape[1]
-        self._turns: dict[float, Floats] = {}
-        self._waves: tuple[bytes, Floats] = b"", np.empty((self.n, 0))
+        self.rows, self.season, self.multiple = rows, season, multiple
+        self.targets = rows.targets if targets is None else targets
+        self.counts = (multiple > 0).sum(1)
+        self.period = rows.periods[np.arange(rows.count)[:, None], season]
 
-    def _lay_out(self, knot: Integers, intensity: Floats) -> None:
-        order, places = self.order, (self.places - self.places[0]) / self.span
-        gaps = np.sort(places[1:] - places[:-1]) if len(places) > 1 else np.ones(1)
-        gaps = gaps[gaps.searchsorted(_NEAR_TIE * gaps[len(gaps) * 3 // 4]) :]
-        self.usual_gap = float(gaps[len(gaps) // 2])
-        table = self.table = np.empty((self.n, SCALE + 1))
-        table[0, GAP], table[1:, GAP] = 0, (self.x[1:] - self.x[:-1]) / self.span
-        table[:, INTENSITY] = intensity[np.maximum(knot - 1, 0)]
-        farthest = GREATEST_GROWTH ** (1 / (2 * order - 1))
-        ahead = np.minimum(knot + order, len(places) - 1)
-        calmer = np.minimum(intensity[ahead - 1] / table[:, INTENSITY], 1) ** (1 / (2 * order - 1))
-        onward = (places[ahead] - places[knot]) * calmer
-        table[:, LEAST_CROSSED] = farthest * onward
-        table[:, REACH] = farthest * (self.usual_gap / table[:, INTENSITY]) ** (0.5 / order)
-        table[:, VARIANCE] = 1 / self.weights
-        self.tied = len(places) < self.n
-        mean = (np.bincount(knot, self.weights) / np.bincount(knot))[knot] if self.tied else None
-        table[:, SCALE] = (self.weights if mean is None else mean) ** -0.5
-        density = math.log(self.weights.sum())
-        self.log_density = self.log_unit + density
-        self.roughest = self.log_lam_of(_SHORTEST_CUTOFF * self.usual_gap * self.span)
-        self.roughest += min(-math.log(self.usual_gap * len(places)), 0)
-        self.roughest += max(
-            math.log(intensity.min()), math.log(intensity.max()) - _LOCALLY_ROUGHER
+    @cached_property
+    def stops(self) -> Stops:
+        rows, waves = self.rows, np.zeros((len(self.targets), 2 * self.multiple.shape[1]))
+        for season, turns in enumerate(rows.turns):
+            fill_waves()(turns, rows.starts, self.multiple * (self.season == season), waves)
+        return Stops(rows.table, waves, self.targets)
+
+    def prepared(self, which: Integers, variances: Variances) -> tuple[Integers, Floats]:
+        """The jobs and their settings, as the kernels take them."""
+        rows, (count, lanes), own = self.rows, variances.log_lam.shape, which[:, None]
+        log_lam = np.minimum(variances.log_lam, rows.smoothest[own] + _TO_POLYNOMIAL)
+        log_lam = np.where(log_lam > -np.inf, log_lam, rows.roughest[own]) - rows.log_unit[own]
+        settings, span = (
+            np.empty((count, DRIFT + 2 * self.multiple.shape[1], lanes)),
+            rows.span[own],
         )
-        self.smoothest = self.log_lam_of(2 * self.span) + math.log(intensity.max())
+        settings[:, kernels.PER_LAM] = np.exp(-np.maximum(log_lam, -400))
+        settings[:, kernels.BANDWIDTH] = np.exp(log_lam / (2 * rows.order))
+        settings[:, kernels.LOG_DECAY] = np.maximum(variances.log_decay * span, -1e100)
+        settings[:, kernels.NUGGET] = np.maximum(variances.nugget, 1e-50)
+        settings[:, kernels.ROOT_SHARE] = np.sqrt(1 - variances.nugget)
+        settings[:, DRIFT::2] = variances.drift * (span / self.period[which])[..., None]
+        # A variance of 1 stays in the state.
+        strong = variances.size.min(2, keepdims=True) > _STRONG
+        settings[:, PRIOR::2] = np.where(strong, 1 - variances.size, variances.size)
+        jobs = np.empty((count, SIZE + 1), np.int64)
+        jobs[:, BEGIN], jobs[:, END] = rows.starts[which], rows.starts[which + 1]
+        jobs[:, STATES] = 1 + rows.order + 2 * self.counts[which]
+        jobs[:, FREE] = rows.null_dimension[which] + 2 * strong.sum((1, 2))
+        jobs[:, SIZE] = jobs[:, STATES] + jobs[:, FREE] + 1
+        return jobs, settings
 
-    def log_lam_of(self, cutoff_period: float) -> float:
-        return self.log_density + 2 * self.order * math.log(cutoff_period / self.span / math.tau)
-
-    def _standardise(self, columns: Floats, y: Floats) -> None:
-        """Least squares takes what it can from y first, which saves the digits of the rest."""
-        low, high = columns.min(0), columns.max(0)
-        self.centres, self.spreads = (low + high) / 2, np.where(high > low, (high - low) / 2, 1)
-        design = np.empty((self.n, self.order + columns.shape[1] + 1), order="F")
-        design[:, 0], along = 1, (self.x - self.x[0]) * (2 / self.span) - 1
-        for power in range(1, self.order):
-            design[:, power] = design[:, power - 1] * along
-        design[:, self.order : -1], design[:, -1] = (columns - self.centres) / self.spreads, y
-        triangle = np.zeros((design.shape[1],) * 2)
-        triangle[: self.n] = np.linalg.qr(design, mode="r")
-        # For each free column, the share of it that those before it leave unexplained.
-        lengths = np.sqrt(np.square(triangle).sum(0)) + 1e-300
-        self.novelty = (np.abs(triangle.diagonal()) / lengths)[self.order : -1]
-        self.targets, self.rounding = design[:, self.order :].copy(), 1e-28 * lengths[-1] ** 2
-        self.least_squares = np.zeros(columns.shape[1])
-        if (self.novelty > 0).all():
-            fit = np.linalg.lstsq(triangle[:-1, :-1], triangle[:-1, -1], rcond=1e-12)[0]
-            self.targets[:, -1] -= design[:, :-1] @ fit
-            self.least_squares = fit[self.order :]
-
-    def turns(self, period: float) -> Floats:
-        if period not in self._turns:
-            self._turns[period] = Harmonics.turns(self.x, period)
-        return self._turns[period]
-
-    def stops(self, harmonics: Harmonics) -> Stops:
-        key = harmonics.period.tobytes() + harmonics.multiple.tobytes()
-        if (known := self._waves)[0] != key:
-            known = self._waves = key, harmonics.waves(self.n, self.turns)
-        return Stops(self.table, known[1], self.targets)
-
-    def settings(self, harmonics: Harmonics, variances: Variances) -> Floats:
-        """As the kernels take them."""
-        log_lam = np.clip(variances.log_lam, None, self.smoothest + _TO_POLYNOMIAL)
-        log_lam = np.where(log_lam > -np.inf, log_lam, self.roughest) - self.log_unit
-        settings = np.empty((DRIFTS + 2 * len(harmonics.period), len(log_lam)))
-        settings[kernels.PER_LAM] = np.exp(-np.maximum(log_lam, -400))
-        settings[kernels.BANDWIDTH] = np.exp(log_lam / (2 * self.order))
-        settings[kernels.LOG_DECAY] = np.maximum(variances.log_decay * self.span, -1e100)
-        settings[kernels.NUGGET] = np.maximum(variances.nugget, 1e-50)
-        settings[kernels.ROOT_SHARE] = np.sqrt(1 - variances.nugget)
-        drifts = (variances.drift * (self.span / harmonics.period)).T
-        settings[DRIFTS::2], settings[DRIFTS + 1 :: 2] = drifts, drifts
-        return settings
-
-    def start(self, size: Floats, targets: int) -> tuple[Floats, Floats]:
-        """The matrix before any row, and the prior precision of the columns that it adds."""
-        order, sizes = self.order, size.T.repeat(2, 0)
-        strong = sizes.min(1) > _STRONG
-        seeds = np.concatenate([np.arange(1, 1 + order), 1 + order + strong.nonzero()[0]])
-        states = 1 + order + len(sizes)
-        firsts = _firsts(states + len(seeds) + targets)
-        diagonal, matrix = firsts[1:] - 1, _aligned(firsts[-1], len(size))
-        precision = np.zeros((len(seeds), len(size)))
-        precision[order:] = 1 / (sizes[strong] - 1)
-        sizes[strong] = 1
-        matrix[diagonal[1]], matrix[diagonal[1 + order : states]] = 1, sizes
-        matrix[firsts[states : states + len(seeds)] + seeds] = 1
-        matrix[diagonal[states : states + len(seeds)]] = -precision
-        return matrix, precision
-
-    def less(self, known: Floats) -> Joint:
-        """With these taken from the rows' y, in its units."""
-        other = copy.copy(self)
-        other.targets = self.targets.copy()
-        other.targets[:, -1] -= known
-        return other
-
-    def likelihood(self, harmonics: Harmonics, variances: Variances) -> tuple[Floats, Floats]:
-        """Each candidate's log determinant and misfit. They come in groups of WIDTH."""
-        stops, settings = self.stops(harmonics), self.settings(harmonics, variances)
-        out, correlated = np.empty((2, settings.shape[1])), bool(variances.nugget.min() < 1)
+    def likelihood(self, which: Integers, variances: Variances) -> tuple[Floats, Floats]:
+        """The log determinant and the misfit, for WIDTH candidates of each of these jobs."""
+        (jobs, settings), rows, stops = self.prepared(which, variances), self.rows, self.stops
+        ends, size = np.empty((len(jobs), 3, WIDTH)), int(jobs[:, SIZE].max())
 
         def run(first: int, last: int) -> None:
-            for group in range(first, last):
-                lanes = slice(group * WIDTH, (group + 1) * WIDTH)
-                matrix, precision = self.start(variances.size[lanes], self.targets.shape[1])
-                gains = _aligned(_rows_of(matrix) + 1, WIDTH)
-                own = np.ascontiguousarray(settings[:, lanes])
-                kernels.filter_jointly(self.order, 1)(
-                    *stops, own, correlated, _NOTHING, _NO_SHOCKS, matrix, gains, _NOTHING, _NOTHING
-                )
-                factors = self.n + len(precision) + self.targets.shape[1] - 1
-                exponent = gains[1] - (NO_EXPONENTS + BIAS * factors)
-                out[0, lanes] = np.log(gains[0]) + exponent * math.log(2)
-                out[0, lanes] -= np.log(precision[self.order :]).sum(0)
-                out[1, lanes] = np.maximum(gains[2], self.rounding + 1e-200)
+            own = slice(first, last)
+            kernels.filter_jointly(rows.order, 1)(
+                *(jobs[own], settings[own], *stops, _NOTHING, _NO_SHOCKS),
+                *(*_room(size, WIDTH), _NOTHING, _NOTHING, ends[own]),
+            )
 
-        groups = out.shape[1] // WIDTH
-        spread(run, groups, groups * 2.0 * self.n * (len(settings) + self.targets.shape[1]) ** 2)
-        return out[0], out[1]
+        spread(run, len(jobs), 2.0 * _work(jobs))
+        factors = rows.n[which] + jobs[:, FREE]
+        exponent = ends[:, 1] - (NO_EXPONENTS + BIAS * factors[:, None])
+        priors = settings[:, PRIOR::2]
+        log_determinant = np.log(ends[:, 0]) + exponent * math.log(2)
+        log_determinant += 2 * np.log(np.maximum(-priors, 1)).sum(1)
+        return log_determinant, np.maximum(ends[:, 2], rows.rounding[which, None] + 1e-200)
 
-    def deviance(self, harmonics: Harmonics, variances: Variances) -> Floats:
+    def deviance(self, which: Integers, variances: Variances) -> Floats:
         """Minus twice the restricted log likelihood, up to a constant."""
-        log_determinant, misfit = self.likelihood(harmonics, variances)
-        deviance = log_determinant + (self.n - self.null_dimension) * np.log(misfit)
+        log_determinant, misfit = self.likelihood(which, variances)
+        freedom = (self.rows.n - self.rows.null_dimension)[which, None]
+        deviance = log_determinant + freedom * np.log(misfit)
         deviance[~(deviance < np.inf)] = np.inf
         return np.asarray(deviance)
 
 
-def _aligned(rows: int, lanes: int) -> Floats:
-    """Zeros that start on a cache line. Lanes that straddle two take twice as long."""
-    room = np.zeros(rows * lanes + 7)
+def _work(jobs: Integers) -> int:
+    return int((jobs[:, END] - jobs[:, BEGIN]) @ jobs[:, SIZE] ** 2)
+
+
+def _room(size: int, lanes: int) -> tuple[Floats, Floats]:
+    """For the matrix and the gains, on cache lines. Lanes that straddle two take twice as long."""
+    cells = size * (size + 1) // 2
+    room = np.empty((cells + size + 1) * lanes + 7)
     first = -room.__array_interface__["data"][0] % 64 // 8
-    return room[first : first + rows * lanes].reshape(rows, lanes)
+    aligned = room[first : len(room) - 7 + first].reshape(-1, lanes)
+    return aligned[:cells], aligned[cells:]
 
 
-@cache
-def _firsts(rows: int) -> Integers:
-    """Where each row of a triangle starts, and where the last one ends."""
-    return np.cumsum(np.arange(rows + 1))
-
-
-def _rows_of(triangle: Floats) -> int:
-    return (math.isqrt(8 * len(triangle) + 1) - 1) // 2
-
-
-@dataclass(eq=False)
 class Pass:
-    """The filter and the smoother at one set of variances, on any stops.
+    """The filter and the smoother at one set of variances for each job, on any stops.
 
-    Of the stops' targets, those after the free columns are fitted. Each row of `asked` holds the
-    coefficients on the state of a quantity that is wanted at that stop.
+    Of a job's targets, those after the free ones are fitted. For a single job, each row of `asked`
+    may hold the coefficients on the state of a quantity that is wanted at that stop.
     """
 
-    joint: Joint
-    harmonics: Harmonics
-    variances: Variances
-    stops: Stops
-    asked: Floats | None = None
-    shocks: Floats | None = None
-
-    def __post_init__(self) -> None:
-        joint, (table, waves, targets) = self.joint, self.stops
-        self.settings = joint.settings(self.harmonics, self.variances)
-        self.matrix, precision = joint.start(self.variances.size, targets.shape[1])
-        self.states, size = 1 + joint.order + waves.shape[1], _rows_of(self.matrix)
-        self.seeds, self.free = len(precision), len(precision) + len(joint.spreads)
-        self.kept = np.empty((len(table), GAINS + size))
-        self.answers = _NOTHING if self.asked is None else np.empty((len(table), size))
-        kernels.filter_jointly(joint.order, 0)(
-            *(table, waves, targets, self.settings, bool(self.variances.nugget[0] < 1)),
-            _NOTHING if self.asked is None else self.asked,
-            _NO_SHOCKS if self.shocks is None else self.shocks,
-            *(self.matrix, np.empty((size + 1, 1)), self.kept, self.answers),
+    def __init__(
+        self,
+        order: int,
+        jobs: Integers,
+        settings: Floats,
+        stops: Stops,
+        asked: Floats = _NOTHING,
+        shocks: Floats = _NO_SHOCKS,
+    ) -> None:
+        self.order, self.jobs, self.settings, self.stops = order, jobs, settings, stops
+        counts, size = jobs[:, SIZE] - jobs[:, STATES], int(jobs[:, SIZE].max())
+        count, width = int(counts.max()), stops.waves.shape[1]
+        kept, self.answers = (
+            np.empty((len(stops.table), GAINS + size)),
+            np.empty((len(asked), size)),
         )
-        self.mixing = self._mixing(precision[:, 0])
+        ends = np.zeros((len(jobs), count, width + count))
 
-    def _mixing(self, precision: Floats) -> Floats:
-        """From the targets to the residuals of those that are fitted, then orthonormal columns."""
-        innovations, free = self.kept[:, GAINS + self.states :], self.free
-        products = (innovations[:, :free].T * self.kept[:, PRECISION]) @ innovations
-        products[range(self.seeds), range(self.seeds)] += precision
-        scale = 1 / np.sqrt(products.diagonal() + 1e-300)
-        values, vectors = np.linalg.eigh(products[:, :free] * scale * scale[:, None])
-        root = scale[:, None] * vectors / np.sqrt(np.maximum(values, 1e-15))
-        fitted = products.shape[1] - free
-        mixing = np.zeros((free + fitted,) * 2)
-        mixing[:free, :fitted], mixing[:free, fitted:] = -root @ (root.T @ products[:, free:]), root
-        mixing[free:, :fitted] = np.eye(fitted)
-        return mixing
+        def run(first: int, last: int) -> None:
+            own = slice(first, last)
+            kernels.filter_jointly(order, 0)(
+                *(jobs[own], settings[own], *stops, asked, shocks),
+                *(*_room(size, 1), kept, self.answers, ends[own]),
+            )
 
-    @cached_property
-    def smoothed(self) -> tuple[Floats, Floats, Floats]:
+        spread(run, len(jobs), _work(jobs))
+        # From the targets to the residuals of those that are fitted, then orthonormal columns.
+        self.mixing = np.zeros((len(jobs), count, count))
+        # For the first fitted target, at the last stop.
+        self.last_amplitudes = np.empty((len(jobs), width))
+        for alike in group_by(jobs[:, FREE].tolist()):
+            free, own = jobs[alike[0], FREE], counts[alike[0]]
+            mixing = self.mixing[alike, :own, :own] = _mixing(
+                -ends[alike, :own, width:][..., :free]
+            )
+            self.last_amplitudes[alike] = (ends[alike, :own, :width] * mixing[..., :1]).sum(1)
+        self._smooth(kept)
+
+    def _smooth(self, kept: Floats) -> None:
         """The kernel's report and sums, and the smoothed mixed targets of what was asked."""
-        (table, waves, _), states, count = self.stops, self.states, len(self.mixing)
-        report, sums = np.empty((len(table), EACH + count)), np.zeros((4, states))
-        answered = _NOTHING if self.asked is None else self.answers[:, states:] @ self.mixing
-        kernels.smooth_jointly(self.joint.order)(
-            *(table, waves, self.settings, self.kept),
-            self.kept[:, GAINS + states :] @ -self.mixing,
-            *(self.answers, self.asked is None),
-            *(np.zeros((states, count)), np.zeros((states, states)), np.zeros((3, states))),
-            *(report, answered, sums),
-        )
-        return report, sums, answered
+        jobs, (table, waves, _), count = self.jobs, self.stops, self.mixing.shape[1]
+        states = 1 + self.order + waves.shape[1]
+        self.report = np.zeros((len(table), EACH + count))
+        self.sums = np.zeros((len(jobs), 4, states))
+        self.answered = self.answers[:, -count:] @ self.mixing[0]
 
-    @property
-    def last_state(self) -> Floats:
-        """Its mean at the last stop, for the first fitted target."""
-        firsts = _firsts(self.states + len(self.mixing))[self.states : -1]
-        return np.asarray(
-            self.mixing[:, 0] @ self.matrix[firsts[:, None] + np.arange(self.states), 0]
-        )
+        def run(first: int, last: int) -> None:
+            own = slice(first, last)
+            kernels.smooth_jointly(self.order)(
+                *(
+                    jobs[own],
+                    self.settings[own],
+                    self.mixing[own],
+                    table,
+                    waves,
+                    kept,
+                    self.answers,
+                ),
+                *(np.empty((states, count)), np.empty((states, states)), np.zeros((3, states))),
+                *(self.report, self.answered, self.sums[own]),
+            )
+
+        spread(run, len(jobs), _work(jobs))
+
+
+def _mixing(products: Floats) -> Floats:
+    """From each job's products of all its targets with the free ones."""
+    count, size, free = products.shape
+    scale = 1 / np.sqrt(products.diagonal(0, 1, 2) + 1e-300)[..., None]
+    values, vectors = np.linalg.eigh(products[:, :free] * scale * scale.mT)
+    root = scale * vectors / np.sqrt(np.maximum(values, 1e-15))[:, None]
+    mixing, fitted = np.zeros((count, size, size)), size - free
+    mixing[:, :free, :fitted] = -root @ (products[:, free:] @ root).mT
+    mixing[:, :free, fitted:], mixing[:, free:, :fitted] = root, np.eye(fitted)
+    return mixing

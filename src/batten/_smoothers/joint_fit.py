@@ -1,4 +1,4 @@
-"""What one series' joint model says at given variances: its terms, and how sure they are."""
+"""What joint models say at given variances: their terms, and how sure they are."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -8,16 +8,23 @@ import numpy as np
 
 from batten._kernels import joint as kernels
 from batten._kernels.belief import disturbances
-from batten._kernels.joint import DRIFTS, EACH, GAP, LEAST_CROSSED, REACH, SCALE, VARIANCE
-from batten._smoothers.harmonics import Harmonics, Waves
-from batten._smoothers.joint import (
-    GREATEST_FOR_VARIANCES,
-    GREATEST_GROWTH,
-    Joint,
-    Pass,
-    Stops,
-    Variances,
+from batten._kernels.joint import (
+    BEGIN,
+    DRIFT,
+    EACH,
+    END,
+    FREE,
+    GAP,
+    LEAST_CROSSED,
+    REACH,
+    SCALE,
+    SIZE,
+    STATES,
+    VARIANCE,
 )
+from batten._smoothers.harmonics import Harmonics, Waves
+from batten._smoothers.joint import Joint, Pass, Stops, Variances
+from batten._smoothers.joint_rows import GREATEST_FOR_VARIANCES, GREATEST_GROWTH
 from batten._types import Flags, Floats, Integers
 
 # Random numbers and draws that are held at once.
@@ -41,45 +48,132 @@ class Shares(NamedTuple):
     df: Floats
 
 
+class JointFits:
+    """Of some of a joint model's jobs, with one candidate each. Arrays are padded as its are."""
+
+    def __init__(self, joint: Joint, which: Integers, variances: Variances) -> None:
+        self.joint, self.which, self.variances = joint, which, variances
+        self.jobs, self.settings = joint.prepared(which, variances)
+        found = Pass(joint.rows.order, self.jobs, self.settings, joint.stops)
+        self.forces, sums = found.report[:, EACH].copy(), found.sums
+        self.mixing, self.last_amplitudes = found.mixing, found.last_amplitudes
+        self.rss, self.residual_df = sums[:, kernels.ROUGHNESS, 0], sums[:, kernels.SHARE, 0]
+        variance = np.maximum(self.rss, joint.rows.rounding[which] + 1e-200)
+        variance /= np.maximum(self.residual_df, 1e-3)
+        lead = 1 + joint.rows.order
+        paired = (sums[..., lead::2] + sums[..., lead + 1 :: 2]).swapaxes(0, 1)
+        paired[::2] /= variance[:, None]
+        self.of_drift = Shares(*paired[:2] * self.settings[:, DRIFT::2, 0])
+        self.of_size = Shares(*paired[2:] * variances.size[..., 0])
+
+
 class JointFit:
-    def __init__(self, joint: Joint, harmonics: Harmonics, variances: Variances) -> None:
-        self.joint, self.harmonics, self.variances = joint, harmonics, variances
-        self.stops = joint.stops(harmonics)
-        found = Pass(joint, harmonics, variances, self.stops)
-        report, sums, _ = found.smoothed
-        self.settings, lead = found.settings[:, 0], 1 + joint.order
-        self.forces, self.decays = report[:, EACH].copy(), found.kept[:, kernels.DECAY].copy()
-        self.independent = joint.table[:, VARIANCE] * self.settings[kernels.NUGGET]
-        slack = report[:, kernels.SLACK] - np.einsum("ij,ij->i", *[report[:, EACH + 1 :]] * 2)
-        self.residual_df = float(self.independent @ slack + sums[kernels.SHARE, 0])
-        self.rss = float(self.independent @ self.forces**2 + sums[kernels.ROUGHNESS, 0])
-        self.variance = max(self.rss, joint.rounding + 1e-200) / max(self.residual_df, 1e-3)
-        paired = sums[:, lead::2] + sums[:, lead + 1 :: 2]
-        paired[::2] /= self.variance
-        self.of_drift = Shares(*paired[:2] * self.settings[DRIFTS::2])
-        self.of_size = Shares(*paired[2:] * variances.size)
-        self.last_amplitudes = found.last_state[lead:]
-        columns, units = found.mixing[found.seeds : found.free], joint.y_unit / joint.spreads
-        self.coefficients = (joint.least_squares - columns[:, 0]) * units
-        # Its rows' products are their covariances over sigma^2.
-        self.root = columns[:, 1:] / joint.spreads[:, None] / joint.weight_unit**0.5
+    """One of those, by its place among them."""
+
+    def __init__(self, fits: JointFits, place: int) -> None:
+        self.fits, self.place, self.job = fits, place, int(fits.which[place])
+        self.joint, self.rows = fits.joint, fits.joint.rows
+        self._begin, self._end, self._states, self._free, _ = fits.jobs[place].tolist()
+        self.own_rows, self.order = slice(self._begin, self._end), self.rows.order
+        self._amplitudes = slice(self._states - 1 - self.order)
+        self._harmonics = slice(self._amplitudes.stop // 2)
+        self.settings = fits.settings[place, :, 0]
+
+    @cached_property
+    def harmonics(self) -> Harmonics:
+        own = self.job, self._harmonics
+        return Harmonics(self.joint.period[own], self.joint.multiple[own].astype(float))
+
+    @property
+    def x(self) -> Floats:
+        """Of its used rows, ascending."""
+        return self.rows.x[self.own_rows]
+
+    @property
+    def positions(self) -> Integers:
+        return self.rows.positions[self.own_rows]
+
+    @property
+    def log_lam(self) -> float:
+        return float(self.fits.variances.log_lam[self.place, 0])
+
+    @property
+    def size(self) -> Floats:
+        return self.fits.variances.size[self.place, self._harmonics, 0]
+
+    @property
+    def drift(self) -> Floats:
+        return self.fits.variances.drift[self.place, self._harmonics, 0]
+
+    @property
+    def drift_df(self) -> Floats:
+        """For each harmonic."""
+        return self.fits.of_drift.df[self.place, self._harmonics]
 
     @property
     def seasonal_df(self) -> Floats:
         """For each harmonic."""
-        return np.asarray(self.of_size.df + self.of_drift.df)
+        return np.asarray(self.fits.of_size.df[self.place, self._harmonics] + self.drift_df)
+
+    @property
+    def coefficients(self) -> Floats:
+        """Of the free columns."""
+        rows, mixing = self.rows, self._of_columns(self.fits.mixing[self.place])
+        per_unit = rows.least_squares[self._columns] - mixing[:, 0]
+        return np.asarray(per_unit * rows.y_unit[self.job] / rows.spreads[self._columns])
+
+    @property
+    def root(self) -> Floats:
+        """Its rows' products are the coefficients' covariances over sigma^2."""
+        root = self._of_columns(self.fits.mixing[self.place])[:, 1 : 1 + self._free]
+        return np.asarray(root / self.rows.spreads[self._columns][:, None] / self._weight_unit**0.5)
+
+    @property
+    def _columns(self) -> tuple[int, slice]:
+        """Where its own are, in the rows' figures for the free columns."""
+        return self.job, slice(self.rows.spreads.shape[1] - self.rows.widths[self.job], None)
+
+    def _of_columns(self, mixing: Floats) -> Floats:
+        return mixing[self._free - self.rows.widths[self.job] : self._free]
+
+    @property
+    def _weight_unit(self) -> float:
+        return float(self.rows.weight_unit[self.job])
+
+    @property
+    def _span(self) -> float:
+        return float(self.rows.span[self.job])
+
+    @property
+    def _drifts(self) -> Floats:
+        """Of each amplitude, over the span."""
+        return self.settings[DRIFT::2][self._harmonics].repeat(2)
+
+    @property
+    def stops(self) -> Stops:
+        (table, waves, targets), own = self.joint.stops, self.own_rows
+        return Stops(table[own], waves[own, self._amplitudes], targets[own, self._columns[1]])
+
+    def _pass(self, stops: Stops, asked: Floats, *shocks: Floats) -> Pass:
+        jobs = self.fits.jobs[self.place : self.place + 1].copy()
+        fitted = stops.targets.shape[1] - self.rows.widths[self.job]
+        jobs[0, BEGIN], jobs[0, END] = 0, len(asked)
+        jobs[0, SIZE] = jobs[0, STATES] + jobs[0, FREE] + fitted
+        stops = Stops(*map(np.ascontiguousarray, stops))
+        return Pass(self.order, jobs, self.settings[None, :, None], stops, asked, *shocks)
 
     @cached_property
     def amplitudes(self) -> Floats:
         """At each row, from the last back: a step is its variance times the later rows' pull."""
-        drifts = self.settings[DRIFTS:]
+        (table, waves, _), drifts = self.stops, self._drifts
+        last = self.fits.last_amplitudes[self.place, self._amplitudes]
         if not drifts.any():
-            return np.broadcast_to(self.last_amplitudes, self.stops.waves.shape)
-        steps = np.cumsum((self.stops.waves * self.forces[:, None])[:0:-1], 0)
-        steps *= self.joint.table[:0:-1, GAP, None] * drifts
-        amplitudes = np.zeros(self.stops.waves.shape)
+            return np.broadcast_to(last, waves.shape)
+        steps = np.cumsum((waves * self.fits.forces[self.own_rows, None])[:0:-1], 0)
+        steps *= table[:0:-1, GAP, None] * drifts
+        amplitudes = np.zeros(waves.shape)
         np.cumsum(steps, 0, out=amplitudes[-2::-1] if len(steps) else None)
-        return np.asarray(np.subtract(self.last_amplitudes, amplitudes, out=amplitudes))
+        return np.asarray(np.subtract(last, amplitudes, out=amplitudes))
 
     def seasonal_of(self, picked: Flags | None = None) -> Floats:
         """Of some harmonics or all, at each row, in the joint's unit of y."""
@@ -89,37 +183,37 @@ class JointFit:
         )
 
     def waves(self, picked: Flags) -> Waves:
-        x, amplitudes = self.joint.x, np.ascontiguousarray(self.amplitudes).view(complex)
+        x, amplitudes = self.x, np.ascontiguousarray(self.amplitudes).view(complex)
         rows = np.flatnonzero(np.append(True, x[1:] > x[:-1]))
-        if not self.variances.drift[0, picked].any():
+        if not self.drift[picked].any():
             rows = np.unique(rows[[0, -1]])
-        own = amplitudes[rows][:, picked].conj() * self.joint.y_unit
+        own = amplitudes[rows][:, picked].conj() * self.rows.y_unit[self.job]
         return Waves(self.harmonics.some(picked), x[rows], own)
 
     def leverage(self) -> Floats:
-        joint, waves = self.joint, self.stops.waves
-        asked = np.hstack([np.zeros((joint.n, 1 + joint.order)), waves])
+        stops = self.stops
+        asked = np.hstack([np.zeros((len(stops.table), 1 + self.order)), stops.waves])
         asked[:, 1] = 1
-        found = Pass(joint, self.harmonics, self.variances, self.stops, asked)
-        report, _, answered = found.smoothed
-        left = joint.targets[:, :-1] @ found.mixing[found.seeds : found.free] - answered
+        found = self._pass(stops, asked)
+        report = found.report
+        left = stops.targets[:, :-1] @ self._of_columns(found.mixing[0]) - found.answered
         return np.asarray(report[:, kernels.OWN_WEIGHT] + (left * report[:, EACH:])[:, 1:].sum(1))
 
     def variance_of(self, question: Question) -> Floats:
         """Over sigma^2."""
         stops, asked, at, columns = self._with_points(question)
-        stops, power = stops._replace(table=stops.table.copy()), 1 / (2 * self.joint.order - 1)
+        stops, power = stops._replace(table=stops.table.copy()), 1 / (2 * self.order - 1)
         stops.table[:, LEAST_CROSSED : REACH + 1] *= (
             GREATEST_FOR_VARIANCES / GREATEST_GROWTH
         ) ** power
-        found = Pass(self.joint, self.harmonics, self.variances, stops, asked)
-        report, _, answered = found.smoothed
-        left = answered[at, 1:] - columns @ found.mixing[found.seeds : found.free, 1:]
-        before = np.einsum("ij,ij->i", found.answers[at, : found.states], asked[at])
-        variance = np.maximum(before - report[at, kernels.SHRINKAGE], 0) + np.square(left).sum(1)
+        found = self._pass(stops, asked)
+        left = found.answered[at, 1:] - columns @ self._of_columns(found.mixing[0])[:, 1:]
+        before = np.einsum("ij,ij->i", found.answers[at, : self._states], asked[at])
+        variance = np.maximum(before - found.report[at, kernels.SHRINKAGE], 0)
+        variance += np.square(left).sum(1)
         for size, loading in self._before_the_data(question):
             variance += size * loading**2
-        return np.asarray(variance / self.joint.weight_unit)
+        return np.asarray(variance / self._weight_unit)
 
     def draw_errors(self, question: Question, count: int, rng: np.random.Generator) -> Floats:
         """As (count, x), over sigma: what the smoother makes of data from its own model."""
@@ -133,21 +227,21 @@ class JointFit:
             noise = rng.standard_normal((len(table), draws)) * spread[:, None]
             noise *= self.settings[kernels.NUGGET] ** 0.5
             stops = Stops(table, waves, np.hstack([targets[:, :-1], noise]))
-            found = Pass(self.joint, self.harmonics, self.variances, stops, asked, shocks)
-            fitted = found.mixing[found.seeds : found.free, :draws]
-            out[first : first + draws] = (found.smoothed[2][at, :draws] - columns @ fitted).T
+            found = self._pass(stops, asked, shocks)
+            fitted = self._of_columns(found.mixing[0])[:, :draws]
+            out[first : first + draws] = (found.answered[at, :draws] - columns @ fitted).T
         for size, loading in self._before_the_data(question):
             out += rng.standard_normal((count, 1)) * np.sqrt(size) * loading
-        return np.asarray(out / self.joint.weight_unit**0.5)
+        return np.asarray(out / self._weight_unit**0.5)
 
     def _shocks(self, table: Floats, draws: int, rng: np.random.Generator) -> Floats:
         """(stop, draw, state): the state's random steps. The first holds its start."""
-        order, settings, gaps = self.joint.order, self.settings, table[:, GAP]
-        shocks = rng.standard_normal((len(table), draws, 1 + order + len(settings) - DRIFTS))
+        order, settings, gaps = self.order, self.settings, table[:, GAP]
+        shocks = rng.standard_normal((len(table), draws, self._states))
         variances = np.ones((len(table), shocks.shape[2]))
         variances[1:, 0] = -np.expm1(2 * settings[kernels.LOG_DECAY] * gaps[1:])
-        variances[:, 1 + order :] = gaps[:, None] * settings[DRIFTS:]
-        variances[0, 1 + order :] = self.variances.size[0].repeat(2)
+        variances[:, 1 + order :] = gaps[:, None] * self._drifts
+        variances[0, 1 + order :] = self.size.repeat(2)
         shocks *= np.sqrt(variances)[:, None]
         reach = np.maximum(table[:, LEAST_CROSSED], table[:, REACH] * settings[kernels.BANDWIDTH])
         intensity = table[:, kernels.INTENSITY, None] * settings[kernels.PER_LAM]
@@ -164,33 +258,33 @@ class JointFit:
         A point before the data stops at their start, and asks for the extrapolation from there.
         Last come the question's free columns, in the units of the targets.
         """
-        joint, k, order = self.joint, question.derivative, self.joint.order
-        within = np.maximum(question.x, joint.x[0])
-        same = np.array_equal(within, joint.x)
+        x, k, order = self.x, question.derivative, self.order
+        within = np.maximum(question.x, x[0])
+        same = np.array_equal(within, x)
         (table, waves, targets), at = (
-            (self.stops, np.arange(joint.n)) if same else self._stops_at(within)
+            (self.stops, np.arange(len(x))) if same else self._stops_at(within)
         )
         asked = np.zeros((len(table), 1 + order + waves.shape[1]))
-        step = np.full(len(at), joint.span**-k)
+        step = np.full(len(at), self._span**-k)
         for j in range(order - k if question.spline else 0):
             asked[at, 1 + k + j] = step
-            step = step * (question.x - within) / joint.span / (j + 1)
+            step = step * (question.x - within) / self._span / (j + 1)
         asked[at, 1 + order :] = self._waves_of(question)
         # The spline carries the level that centring took from the columns.
-        columns = question.columns - joint.centres * (question.spline and not k)
-        return Stops(table, waves, targets), asked, at, columns / joint.spreads
+        columns = question.columns - self.rows.centres[self._columns] * (question.spline and not k)
+        return Stops(table, waves, targets), asked, at, columns / self.rows.spreads[self._columns]
 
     def _stops_at(self, x: Floats) -> tuple[Stops, Integers]:
         """The rows' stops with these among them, which read nothing; and where they are."""
-        joint = self.joint
-        every_x = np.concatenate([joint.x, x])
+        n = len(self.x)
+        every_x = np.concatenate([self.x, x])
         ascending = np.argsort(every_x, kind="stable")
-        is_row, at = ascending < joint.n, np.argsort(ascending)[joint.n :]
-        next_row = np.minimum(np.cumsum(is_row) - is_row, joint.n - 1)
+        is_row, at = ascending < n, np.argsort(ascending)[n:]
+        next_row = np.minimum(np.cumsum(is_row) - is_row, n - 1)
         table, waves, targets = (own[next_row] for own in self.stops)
-        gaps = np.diff(every_x[ascending], prepend=joint.x[0]) / joint.span
+        gaps = np.diff(every_x[ascending], prepend=self.x[0]) / self._span
         table[:, LEAST_CROSSED : REACH + 1] *= (gaps / (table[:, GAP] + 1e-100))[:, None]
-        table[every_x[ascending] > joint.x[-1], LEAST_CROSSED] = np.inf
+        table[every_x[ascending] > self.x[-1], LEAST_CROSSED] = np.inf
         table[:, GAP], table[at, VARIANCE], table[at, SCALE] = gaps, 1e200, 0
         return Stops(table, waves, targets), at
 
@@ -200,12 +294,12 @@ class JointFit:
 
     def _before_the_data(self, question: Question) -> Iterator[tuple[Floats, Floats]]:
         """The independent parts of the change from the first row back to each point."""
-        joint, k = self.joint, question.derivative
-        distance = np.maximum(joint.x[0] - question.x, 0) / joint.span
+        k = question.derivative
+        distance = np.maximum(self.x[0] - question.x, 0) / self._span
         if not distance.any():
             return
-        intensity = joint.table[0, kernels.INTENSITY] * self.settings[kernels.PER_LAM]
-        for size, direction in disturbances(joint.order, distance, intensity)[k:] * question.spline:
-            yield size, direction[k] * joint.span**-k
-        for drift, loading in zip(self.settings[DRIFTS:], self._waves_of(question).T, strict=True):
+        intensity = self.stops.table[0, kernels.INTENSITY] * self.settings[kernels.PER_LAM]
+        for size, direction in disturbances(self.order, distance, intensity)[k:] * question.spline:
+            yield size, direction[k] * self._span**-k
+        for drift, loading in zip(self._drifts, self._waves_of(question).T, strict=True):
             yield drift * distance, loading

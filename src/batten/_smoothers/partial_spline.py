@@ -5,33 +5,21 @@ direction that is not penalised.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from batten._errors import InputError, option
 from batten._inputs.knots import Knots
 from batten._inputs.rows import Rows
+from batten._kernels.tracing import WIDTH
 from batten._smoothers import stencils
-from batten._smoothers.harmonics import Harmonics
 from batten._smoothers.joint import Joint, Variances
-from batten._smoothers.joint_fit import JointFit
+from batten._smoothers.joint_fit import JointFit, JointFits
 from batten._smoothers.smoother import Solution
 from batten._smoothers.state_space import FEW_KNOTS
 from batten._summary import Elementwise, Summary
 from batten._types import Floats, Integers
-
-
-class Model(NamedTuple):
-    """One series' whole model but its lam."""
-
-    joint: Joint
-    harmonics: Harmonics
-    variances: Variances
-    columns: Floats  # the free ones, on all its rows
-
-    def at(self, log_lam: Floats) -> Variances:
-        return Variances(log_lam, *(own.repeat(len(log_lam), 0) for own in self.variances[1:]))
 
 
 def refuse_with_terms(what: str) -> NoReturn:
@@ -42,31 +30,44 @@ def refuse_with_terms(what: str) -> NoReturn:
 
 
 class PartialSpline:
-    """A series with no fit has no model. `rest` solves the spline alone, for y less offsets."""
+    """A series with no fit is no job of `joint`.
+
+    `variances` are all but lam. `rest` solves the spline alone, for y less offsets.
+    """
 
     def __init__(
         self,
         rows: Rows,
         knots: Knots,
-        models: Sequence[Model | None],
+        joint: Joint,
+        variances: Variances,
         rest: Callable[[Floats, Floats], Floats],
     ) -> None:
-        self.rows, self.knots, self.models, self.rest = rows, knots, models, rest
-        self.count = len(models)
-        self.known: dict[int, JointFit] = {}  # the latest of each series
+        self.rows, self.knots, self.joint, self.rest = rows, knots, joint, rest
+        self.count, self.variances, self.series = rows.count, variances, joint.rows.series
+        self.job = np.full(self.count, -1)
+        self.job[self.series] = np.arange(len(self.series))
+        self.known: list[JointFit | None] = [None] * self.count  # the latest of each series
 
-    def _each(self, figure: Callable[[Joint], float]) -> Floats:
-        return np.array([np.nan if own is None else figure(own.joint) for own in self.models])
+    def _each(self, per_job: Any) -> Floats:
+        return np.asarray(np.append(per_job, np.nan)[self.job])
+
+    def _at(self, jobs: Integers, log_lam: Floats) -> Variances:
+        return Variances(log_lam, *(own[jobs] for own in self.variances[1:]))
+
+    @property
+    def _components(self) -> Integers:
+        """At least as many as lam acts on, for each job."""
+        rows = self.joint.rows
+        return np.asarray(np.minimum(rows.knot_counts - rows.order, rows.n - rows.null_dimension))
 
     @property
     def most_df(self) -> Floats:
-        return self._each(lambda joint: joint.null_dimension + _components(joint))
+        return self._each(self.joint.rows.null_dimension + self._components)
 
     def survey(self, which: Integers) -> Summary:
-        roughest = np.nan_to_num(self._each(lambda joint: joint.roughest)[which])
-        extent = np.fmax.reduce(
-            self._each(lambda joint: joint.smoothest)[which] - roughest, initial=0
-        )
+        roughest = np.nan_to_num(self._each(self.joint.rows.roughest)[which])
+        extent = np.fmax.reduce(self._each(self.joint.rows.smoothest)[which] - roughest, initial=0)
         fewest = int(self.knots.counts[which].min())
         stencil = stencils.survey_onward(extent, fine=fewest <= FEW_KNOTS)
         return self._summarise(which, roughest, stencil)
@@ -76,15 +77,17 @@ class PartialSpline:
 
     def _summarise(self, which: Integers, origins: Floats, stencil: stencils.Stencil) -> Summary:
         """The stencil is for L = sum log(1 + lam d), which is the log determinant plus a line."""
-        logs, misfits = np.full((2, len(which), len(stencil.nodes)), np.nan)
-        n, null, free, square, unit = sizes = np.full((5, len(which), 1), np.nan)
-        for job, s in enumerate(which.tolist()):
-            if (model := self.models[s]) is not None:
-                joint, candidates = model.joint, model.at(origins[job] + stencil.nodes)
-                logs[job], misfits[job] = joint.likelihood(model.harmonics, candidates)
-                logs[job] -= (joint.n - joint.null_dimension) * np.log(joint.lightness)
-                own = joint.null_dimension, _components(joint), joint.square, joint.summary_unit
-                sizes[:, job, 0] = joint.n, *own
+        rows, sound = self.joint.rows, self.job[which] >= 0
+        figures = rows.n, rows.null_dimension, self._components, rows.square, rows.summary_unit
+        n, null, free, square, unit = (self._each(own)[which, None] for own in figures)
+        logs, misfits = found = np.full((2, len(which), len(stencil.nodes)), np.nan)
+        if sound.any():
+            jobs = self.job[which[sound]].repeat(len(stencil.nodes) // WIDTH)
+            candidates = self._at(jobs, (origins[sound, None] + stencil.nodes).reshape(-1, WIDTH))
+            found[:, sound] = np.reshape(
+                self.joint.likelihood(jobs, candidates), (2, -1, len(stencil.nodes))
+            )
+        logs -= (n - null) * np.log(self._each(rows.lightness)[which, None])
         log_determinant, slack, slack_2 = stencil.apply(logs + free * stencil.nodes)[:3]
         penalised, rss = np.maximum(stencil.apply(misfits)[3:], 1e-16 * misfits[:, :1])
         slack = np.clip(slack, 1e-100, free + 1e-100)
@@ -108,52 +111,45 @@ class PartialSpline:
         refuse_with_terms("The spectrum")
 
     def fits(self, log_lam: Floats) -> list[JointFit | None]:
-        fits: list[JointFit | None] = []
-        for s, model in enumerate(self.models):
-            if model is None or np.isnan(log_lam[s]):
-                fits.append(None)
-                continue
-            fit = self.known.get(s)
-            if fit is None or fit.variances.log_lam[0] != log_lam[s]:
-                fit = JointFit(model.joint, model.harmonics, model.at(log_lam[s : s + 1].copy()))
-            self.known[s] = fit
-            fits.append(fit)
-        return fits
+        wanted = (self.job >= 0) & ~np.isnan(log_lam)
+        known = np.array([np.nan if own is None else own.log_lam for own in self.known])
+        if len(stale := np.flatnonzero(wanted & (known != log_lam))):
+            jobs = self.job[stale]
+            fits = JointFits(self.joint, jobs, self._at(jobs, log_lam[stale, None]))
+            for place, s in enumerate(stale.tolist()):
+                self.known[s] = JointFit(fits, place)
+        return [own if yes else None for own, yes in zip(self.known, wanted.tolist(), strict=True)]
 
     def offsets(self, fits: Sequence[JointFit | None]) -> Floats:
         """What the terms add to each row."""
         rows, offsets = self.rows, np.zeros(len(self.rows.y))
-        for s, (model, fit) in enumerate(zip(self.models, fits, strict=True)):
-            if model is None or fit is None:
+        for s, fit in enumerate(fits):
+            if fit is None:
                 continue
             x, own = rows.points.own(s)
-            seasonal = np.zeros(len(x))
-            if len(model.harmonics.period):
-                others = np.ones(len(x), bool)
-                others[model.joint.positions - own.start] = False
-                seasonal[model.joint.positions - own.start] = fit.seasonal_of() * fit.joint.y_unit
-                if others.any():
-                    seasonal[others] = fit.waves(model.harmonics.period > 0).at(x[others])
-            offsets[own] = model.columns @ fit.coefficients + seasonal
+            if len(fit.harmonics.period):
+                offsets[fit.positions] = fit.seasonal_of() * fit.rows.y_unit[fit.job]
+                if len(fit.x) < len(x):
+                    others = np.ones(len(x), bool)
+                    others[fit.positions - own.start] = False
+                    offsets[own][others] = fit.waves(fit.harmonics.period > 0).at(x[others])
+            if fit.rows.columns:
+                offsets[own] += fit.rows.columns[fit.job] @ fit.coefficients
         return offsets
 
     def within_limits(self, log_lam: Floats) -> Floats:
         """An interpolant would leave nothing for the terms, so the roughest fit stops short."""
-        return np.where(log_lam == -np.inf, self._each(lambda joint: joint.roughest), log_lam)
+        return np.where(log_lam == -np.inf, self._each(self.joint.rows.roughest), log_lam)
 
     def solve(self, log_lam: Floats) -> Solution:
-        fits, totals = self.fits(log_lam), np.zeros((4, self.count))
+        fits, totals, rows = self.fits(log_lam), np.zeros((4, self.count)), self.joint.rows
         for s, fit in enumerate(fits):
             if fit is not None:
-                joint, left = fit.joint, max(fit.residual_df, 0)
-                totals[:, s] = joint.n - left, left, fit.rss * joint.square, joint.summary_unit
+                job, left = fit.job, max(fit.fits.residual_df[fit.place], 0)
+                rss = fit.fits.rss[fit.place] * rows.square[job]
+                totals[:, s] = rows.n[job] - left, left, rss, rows.summary_unit[job]
         offsets = self.offsets(fits)
         return Solution(self.rest(offsets, self.within_limits(log_lam)) + offsets, *totals)
-
-
-def _components(joint: Joint) -> int:
-    """At least as many as lam acts on."""
-    return min(len(joint.places) - joint.order, joint.n - joint.null_dimension)
 
 
 class _NoExtras:
