@@ -6,7 +6,7 @@ import numpy as np
 
 from batten import _threads
 from batten._choice.choose import STEPS
-from batten._choice.contest import Contest, Model, together
+from batten._choice.contest import Contest, Model
 from batten._choice.counts import run_contest
 from batten._fitting.patchwork import Patch, Solved, patched
 from batten._fitting.run import block_edges
@@ -47,12 +47,13 @@ def _in_blocks(whole: Contest, first: Model, free: Collection[str]) -> Won:
     def block(i: int, advance: Callable[[int], object] = int) -> Won:
         contest, won = whole.part(slice(edges[i], edges[i + 1])), []
         leaders = run_contest(contest, first, free, advance)
-        for series, posterior in together(leaders, same_periods=True):
-            leader = leaders[series[0]]
-            assert leader is not None
+        for series in group_by(own and (id(own.posterior), own.model) for own in leaders):
+            alike = [own for s in series.tolist() if (own := leaders[s])]
+            kept = alike[0].posterior
             # Of many blocks, each is kept without its working memory.
-            kept = posterior if len(edges) == 2 else posterior.take(slice(None))
-            won.append((leader.model, Patch(series + edges[i], kept)))
+            if len(edges) > 2 or len(series) < kept.rows.count:
+                kept = kept.take(np.array([own.place for own in alike]))
+            won.append((alike[0].model, Patch(series + edges[i], kept)))
         return won
 
     if len(edges) == 2:

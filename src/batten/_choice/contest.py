@@ -181,16 +181,8 @@ def _nats(entry: Entry) -> float:
     return entry.nats
 
 
-def together(
-    entries: Sequence[Entry | None], same_periods: bool = False
-) -> Iterator[tuple[Integers, Posterior]]:
+def together(entries: Sequence[Entry | None]) -> Iterator[tuple[Integers, Posterior]]:
     """The series whose entries come from one fit, and that fit of just those."""
-    keys = (own and (id(own.posterior), same_periods and own.model.season) for own in entries)
-    for series in group_by(keys):
+    for series in group_by(own and id(own.posterior) for own in entries):
         own = [entry for s in series.tolist() if (entry := entries[s]) is not None]
-        posterior = own[0].posterior
-        whole = len(own) == posterior.rows.count
-        yield (
-            series,
-            posterior if whole else posterior.take(np.array([entry.place for entry in own])),
-        )
+        yield series, own[0].posterior.part(np.array([entry.place for entry in own]))

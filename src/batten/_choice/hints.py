@@ -106,16 +106,14 @@ def missed_step(posterior: Posterior) -> Flags:
     examine(np.arange(posterior.rows.count))
     wanted = find_step(knots, details, least_table_variance(problem)).is_worth_a_look
     if wanted.any():
-        own = posterior if wanted.all() else posterior.take(np.flatnonzero(wanted))
-        wanted[wanted] = earns_a_step(own)
+        wanted[wanted] = earns_a_step(posterior.part(np.flatnonzero(wanted)))
     return wanted
 
 
 def _or_promising(wanted: Flags, posterior: Posterior) -> Flags:
     """Those, and the series for which the first moves towards a profile gain anything."""
     if not wanted.all():
-        own = posterior.take(np.flatnonzero(~wanted)) if wanted.any() else posterior
-        wanted[~wanted] = promise(own) > PROMISING
+        wanted[~wanted] = promise(posterior.part(np.flatnonzero(~wanted))) > PROMISING
     return wanted
 
 
@@ -127,8 +125,7 @@ def correlation(posterior: Posterior) -> Flags:
         df > ROUGH_FIT * n
     )
     if (unsure := ~wanted & (df > _FOLLOWING * n)).any():
-        own = posterior if unsure.all() else posterior.take(np.flatnonzero(unsure))
-        wanted[unsure] = _gain_from_correlation(own) > -_SLACK
+        wanted[unsure] = _gain_from_correlation(posterior.part(np.flatnonzero(unsure))) > -_SLACK
     if wanted.any():
         wanted &= ~_is_switching(posterior.problem.trusted)
     # Replicates show the noise themselves, and are seldom a time series.

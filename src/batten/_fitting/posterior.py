@@ -197,8 +197,14 @@ class Posterior(Part, kind="posterior"):
         return np.where(self.fault == 0, per_series, np.nan)
 
     def take(self, series: Integers | slice) -> Self:
-        taken = take(self, self.rows, series)
-        if "likeliest" in vars(self):  # It is small, and took a search.
+        return take(self, self.rows, series)
+
+    def part(self, series: Integers) -> Self:
+        """The same for ascending series, without a second search for their likeliest lam."""
+        if len(series) == self.rows.count:
+            return self
+        taken = self.take(series)
+        if "likeliest" in vars(self):
             vars(taken)["likeliest"] = Minimum(*(own[series] for own in self.likeliest))
         return taken
 

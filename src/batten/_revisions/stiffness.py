@@ -91,8 +91,7 @@ def _groups(
     long = wanted & (posterior.problem.independent_knots.counts > 2 * bins)
     for series in [np.flatnonzero(wanted & ~long), *np.flatnonzero(long)[:, None]]:
         if len(series):
-            own = posterior if len(series) == len(wanted) else posterior.take(series)
-            yield series, own, int(bins[series[0]]) if long[series[0]] else None
+            yield series, posterior.part(series), int(bins[series[0]]) if long[series[0]] else None
 
 
 def _binned(knots: Knots, count: int, fitted: Floats) -> Bins:

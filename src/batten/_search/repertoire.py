@@ -70,8 +70,8 @@ class Repertoire:
         major: Flags = self.size > 0
         count, n = major[which].sum((1, 2)), self.rows.n[which]
         long = (count > _MAJOR) & (n > _LONG * count) & (n * count**2 > _CHEAP)
-        if len(long := which[long]):
-            major[long] &= (_ranks(self.size[long]) < _MAJOR) | (self.multiple == 1)
+        if len(jobs := which[long]):
+            major[jobs] &= (_ranks(self.size[jobs]) < _MAJOR) | (self.multiple == 1)
         return major
 
     def add(self, which: Integers, forces: Floats, highest: int) -> Floats:
