@@ -5,7 +5,6 @@ import numpy as np
 from batten._choice import bends
 from batten._choice.periods import Calendar, find_periods
 from batten._choice.tolls import ROUGH_FIT
-from batten._fitting.curve_priors import curve_prior
 from batten._fitting.posterior import Posterior
 from batten._fitting.rounding import find_rounding, least_table_variance
 from batten._inputs.rows import Rows
@@ -16,7 +15,6 @@ from batten._revisions.steps import find_step
 from batten._revisions.stiffness import earns_a_step, promise
 from batten._search.minimum import minimise
 from batten._search.objective import Objective
-from batten._smoothers.state_space import StateSpace
 from batten._types import Flags, Floats
 from batten.criteria import REML
 
@@ -100,11 +98,11 @@ def hidden_detail(posterior: Posterior) -> Flags:
 
 
 def missed_step(posterior: Posterior) -> Flags:
-    problem, order = posterior.problem, curve_prior(posterior.problem).order
-    knots = problem.smoother.knots.graded_copy()  # That kernel is compiled for profiles anyway.
-    examine, details = StateSpace(problem.weighted, knots, order).examiner(posterior.log_lam)
-    examine(np.arange(posterior.rows.count))
-    wanted = find_step(knots, details, least_table_variance(problem)).is_worth_a_look
+    knots, least_variance = (
+        posterior.problem.smoother.knots,
+        least_table_variance(posterior.problem),
+    )
+    wanted = find_step(knots, posterior.details, least_variance).is_worth_a_look
     if wanted.any():
         wanted[wanted] = earns_a_step(posterior.part(np.flatnonzero(wanted)))
     return wanted
@@ -159,7 +157,7 @@ def _gain_from_correlation(posterior: Posterior) -> Floats:
 def prediction_error(posterior: Posterior) -> Floats:
     """The weighted mean square, of predicting each row from all the others, in the knots' units."""
     rows, knots = posterior.problem.trusted, posterior.problem.independent_knots
-    errors = Predictor(posterior).errors(rows.used.astype(float))[0] / rows.spread(knots.units["y"])
+    errors = Predictor(posterior).errors()[0] / rows.spread(knots.units["y"])
     return rows.total(np.where(rows.used, errors**2, 0) * rows.used_weights) / rows.total(
         rows.used_weights
     )

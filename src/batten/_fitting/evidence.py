@@ -11,6 +11,7 @@ from batten._fitting.problem import Problem
 from batten._fitting.rounding import least_sigma
 from batten._kernels.process import VARIANCE
 from batten._search.deviance import deviance_at
+from batten._smoothers.state_space import StateSpace
 from batten._types import Floats, Integers
 
 
@@ -75,13 +76,10 @@ def _within_ties(problem: Problem, counted: Integers) -> Floats | float:
 
 
 def _for_polynomial(posterior: Posterior) -> Floats | float:
-    prior = curve_prior(posterior.problem)
-    if prior.null_dimension <= 2:
+    if curve_prior(posterior.problem).null_dimension <= 2:
         return 0.0
-    rows, span = posterior.problem.trusted, posterior.problem.independent_knots.extents["span"]
-    used, unit, deviance = rows.used, posterior.problem.independent_knots.units["y"], 0.0
-    for k in range(2, prior.order):
-        values = posterior.curves.pieces(rows.points, k) * rows.spread(span**k / unit)
-        mean_square = rows.total(np.where(used, values**2, 0)) / rows.total(used)
-        deviance += np.log(math.tau * mean_square) + 2 * np.log(unit) + 1
-    return deviance
+    spline = posterior if posterior.problem.is_spline_alone else posterior.spline_alone
+    smoother = spline.problem.smoother
+    assert isinstance(smoother, StateSpace)
+    variances, unit = smoother.mean_square_bends(spline.log_lam), smoother.knots.units["y"]
+    return np.asarray((np.log(math.tau * variances) + 2 * np.log(unit)[:, None] + 1).sum(1))

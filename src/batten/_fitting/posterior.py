@@ -21,6 +21,7 @@ from batten._smoothers.joint_fit import JointFit
 from batten._smoothers.partial_spline import PartialSpline
 from batten._smoothers.smoother import Curves, Smoother
 from batten._smoothers.spline_curves import SplineCurves
+from batten._smoothers.state_space import StateSpace
 from batten._types import Floats, Integers
 from batten.criteria import REML
 
@@ -94,6 +95,18 @@ class Posterior(Part, kind="posterior"):
     def likeliest(self) -> Minimum:
         """Of REML's score, whatever chose this lam."""
         return minimise(Objective(self.problem.smoother, REML(), None, self.problem.noise.sigma))
+
+    @cached_property
+    def details(self) -> Floats:
+        """Of each knot of a spline alone. See `sweep.PREDICTED`."""
+        problem, order = self.problem, curve_prior(self.problem).order
+        knots = problem.smoother.knots  # The graded kernel is compiled for profiles anyway.
+        smoother = problem.smoother
+        if not (knots.graded and isinstance(smoother, StateSpace)):
+            smoother = StateSpace(problem.weighted, knots.graded_copy(), order)
+        examine, details = smoother.examiner(self.log_lam)
+        examine(np.arange(self.rows.count))
+        return details
 
     @cached_property
     def expected(self) -> Floats:
@@ -236,6 +249,8 @@ def solve_at(problem: Problem, selector: Selector, choice: Choice, smoother: Smo
     posterior = Posterior(
         problem, selector, log_lam, fault, *totals, fit.fitted, choice.witnesses, fit.coefficients
     )
+    if choice.likeliest is not None and smoother is vars(problem).get("smoother"):
+        vars(posterior)["likeliest"] = choice.likeliest
     if problem.is_constrained:
         return _constrained(posterior)
     if smoother.knots.left_out and isinstance(problem.prior, CurvePrior):

@@ -13,7 +13,7 @@ from batten._inputs.rows import Rows
 from batten._parts import Part, per_series
 from batten._search.bagging import bag, subsamples
 from batten._search.effective_n import count_witnesses
-from batten._search.minimum import minimise
+from batten._search.minimum import Minimum, minimise
 from batten._search.objective import Objective, Pooled
 from batten._search.target_df import match_df, match_mean_df
 from batten._smoothers.partial_spline import refuse_with_terms
@@ -31,6 +31,7 @@ class Choice(NamedTuple):
     log_lam: Floats  # one for each series, or one for all
     witnesses: Floats | None = None  # the n that the criterion used, if not the true one
     fault: Integers | None = None
+    likeliest: Minimum | None = None  # of REML's score, if that was searched on the way
 
 
 class Selector(Part, ABC):
@@ -118,14 +119,18 @@ class ByCriterion(Selector, kind="criterion"):
             n = smoother.knots.tallies["n"]
             counted = n if witnesses is None else witnesses
             witnesses = objective.counts = counted * problem.subjects.share_left(n)
-        log_lam, prior = minimise(objective).log_lam, problem.prior
+        best, prior = minimise(objective), problem.prior
+        log_lam = best.log_lam
+        likeliest = (
+            best if self.criterion == REML() and not self.shared and witnesses is None else None
+        )
         if own_level and isinstance(prior, SplinePrior) and prior.likeliest is not None:
             log_lam = _halfway(log_lam, prior.likeliest)
         elif own_level and problem.noise.factor is not None and isinstance(self.criterion, Auto):
             # The criterion weighs errors by the local noise, and so neglects a loud end.
             reml = minimise(Objective(smoother, REML()))
             log_lam = np.minimum(log_lam, _halfway(log_lam, np.clip(reml.log_lam, *reml[2:])))
-        return Choice(log_lam, witnesses)
+        return Choice(log_lam, witnesses, likeliest=likeliest)
 
     def _bagged(self, problem: Problem, bagging: BaggedCV) -> Floats:
         if problem.noise.correlation is not None:

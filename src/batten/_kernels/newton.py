@@ -9,6 +9,7 @@ from batten._kernels.compiler import (
     OutCube,
     OutIndices,
     OutVector,
+    Vector,
     kernel,
 )
 
@@ -18,6 +19,8 @@ CENTRE, BEST, LOW, HIGH, STEP, LONGEST, MOVE = range(7)
 # Over this share of the longest move, the parabola is as good as the function, unless it promises
 # this many times the fall that counts as settled.
 _NEAR, _TRUSTED = 0.2, 10.0
+# Near the bottom, a search is hopeless if this many times the promised fall would miss its goal.
+_HOPE = 2.0
 # A search gives up when passes that gained nothing have cut its longest move to this many steps.
 _SHORTEST = 3.0
 # The parabola is minimised one coordinate at a time, which needs no care for walls or saddles.
@@ -31,6 +34,7 @@ def newton_step() -> Kernel:
         offsets: Matrix,
         models: Matrix,
         settled: Float,
+        goals: Vector,
         state: OutCube,
         least: OutVector,
         which: OutIndices,
@@ -77,7 +81,8 @@ def newton_step() -> Kernel:
 
             fall = least[s] - expected
             trusted = not worse and fall < settled * (_TRUSTED if farthest <= _NEAR else 1.0)
-            done = trusted or (stalled and farthest <= _NEAR)
+            hopeless = not worse and least[s] - _HOPE * fall > goals[s]
+            done = trusted or ((stalled or hopeless) and farthest <= _NEAR)
             for i in range(size):
                 step, low, high = state[s, STEP, i], state[s, LOW, i], state[s, HIGH, i]
                 here = state[s, CENTRE, i] + state[s, MOVE, i] * step

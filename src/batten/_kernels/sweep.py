@@ -46,20 +46,22 @@ LEGS = 4
 # independent noise, with sigma^2 times a variance. Its misfit is its part of RSS. The gap after it
 # has a part of the penalty, and a share of the df. So has a step in level alone, within that gap.
 PREDICTED, PREDICTED_VARIANCE, MISFIT, ROUGHNESS, SHARE, STEP_ROUGHNESS, STEP_SHARE = range(7)
+# A sweep's totals. From BENDS on come the sums of squares of derivatives 2 to order - 1.
+DF, RESIDUAL_DF, RSS, BENDS = range(4)
 # Leave-one-out keeps one belief for this many knots, and makes the others again.
 STRETCH = 512
 
 
 @traced
-def _no_totals() -> Sequence[Number]:
-    return 0.0, 0.0, 0.0
+def _no_totals(process: Process) -> Sequence[Number]:
+    return [0.0] * (BENDS + max(process.order - 2, 0))
 
 
 @traced
 def _meet(
     process: Process, own: Belief, other: Belief, knot: Knot, lam: Number, totals: Sequence[Number]
 ) -> tuple[Number, Number, Number, Sequence[Number]]:
-    """The fit, leverage and misfit at a knot, and the totals of df, n - df and RSS so far."""
+    """The fit, leverage and misfit at a knot, and the totals so far."""
     others, _ = join(process, own, mirrored_rows(process, other), lam)
     on_curve = unit(process.state_size, process.curve)
     on_error = [a - b for a, b in zip(reading(process, knot), on_curve, strict=True)]
@@ -73,11 +75,16 @@ def _meet(
     predicted, predicted_error = dot(curve, targets(others)), dot(error, targets(others))
     innovation = knot[Y] - predicted_error - predicted
     residual = innovation * slack + predicted_error
-    terms = leverage, slack, residual * innovation * (lam * inverse)
+    terms = [leverage, slack, residual * innovation * (lam * inverse)]
+    for k in range(2, process.order):
+        loads = loadings(others, unit(process.state_size, process.curve + k))
+        pull = covariance(others, loads, both) * inverse
+        bend = dot(loads, targets(others)) + pull * innovation
+        terms.append(bend * bend)
     return (
         slack * predicted + leverage * (knot[Y] - predicted_error),
         leverage,
-        terms[-1],
+        terms[RSS],
         [a + b for a, b in zip(totals, terms, strict=True)],
     )
 
@@ -148,7 +155,7 @@ def sweep(process: Process, detailed: bool) -> Kernel:
                 backward, meeting, slot = leg & 1, leg >= 2, 2 * s + (leg & 1)
                 middle = (start + stop) >> 1
                 low, high = (start, middle) if backward == meeting else (middle, stop)
-                belief, sums = first_belief(process, lam), _no_totals()
+                belief, sums = first_belief(process, lam), _no_totals(process)
                 if meeting:
                     belief = read(paused, slot, belief)
                 for i in range(high - low):
@@ -176,11 +183,11 @@ def sweep(process: Process, detailed: bool) -> Kernel:
                     if apart or not meeting:
                         write(beliefs, k + apart * backward, arrived)
                 write(paused, slot, belief)
-                df, residual_df, rss = sums
+                write(totals, slot, sums)
                 if not backward:  # Ties are counted once.
-                    residual_df += tallies[s]["n"] - (stop - start)
-                    rss += tallies[s]["pure_error"]
-                write(totals, slot, (df, residual_df, rss * units[s]["square"]))
+                    totals[slot, RESIDUAL_DF] += tallies[s]["n"] - (stop - start)
+                    totals[slot, RSS] += tallies[s]["pure_error"]
+                totals[slot, RSS] *= units[s]["square"]
 
     return loop
 

@@ -1,5 +1,8 @@
 """How far each row is from what all the others predict for it. Interpolation cannot shrink that."""
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 
 from batten._fitting.curve_priors import curve_prior
@@ -7,7 +10,7 @@ from batten._fitting.posterior import Posterior
 from batten._kernels.process import VARIANCE, Y
 from batten._kernels.sweep import PREDICTED, PREDICTED_VARIANCE
 from batten._smoothers.state_space import StateSpace
-from batten._types import Floats
+from batten._types import Floats, Integers
 
 # A row with this trust keeps its knot, and has no say.
 _NO_TRUST = 1e-30
@@ -17,11 +20,11 @@ class Predictor:
     """At a posterior's lam and noise, for any trust in its rows."""
 
     def __init__(self, posterior: Posterior) -> None:
-        problem = posterior.problem
+        self.posterior, problem = posterior, posterior.problem
         if problem.noise.trust is not None:
             problem = problem.with_noise(trust=None)
         knots, self.rows = problem.smoother.knots, problem.weighted
-        self.knots = knots.graded_copy()
+        self.knots = knots
         self.used = np.flatnonzero(knots.of_row >= 0) if knots.left_out else slice(None)
         # Most series are sorted and whole, and then need no look-ups.
         in_order = self.rows.order is None and len(knots.table) == len(self.rows.y)
@@ -38,27 +41,39 @@ class Predictor:
         self.tied = len(self.y) > len(knots.table)
         self.full_variance = 1 / self._sum(self.weights)
         self.independent = knots.table[:, VARIANCE]
-        smoother = StateSpace(self.rows, self.knots, curve_prior(problem).order)
-        self._examine, self._details = smoother.examiner(posterior.log_lam)
+
+    @cached_property
+    def _examiner(self) -> tuple[Floats, Callable[[Integers], None], Floats]:
+        """A table of its own, and what `StateSpace.examiner` gives for that."""
+        knots, order = self.knots.graded_copy(), curve_prior(self.posterior.problem).order
+        return knots.table, *StateSpace(self.rows, knots, order).examiner(self.posterior.log_lam)
 
     def _sum(self, per_row: Floats) -> Floats:
         if isinstance(self.knot, slice):
             return per_row
         return np.asarray(np.bincount(self.knot, per_row, len(self.knots.table)), float)
 
-    def errors(self, trust: Floats) -> tuple[Floats, Floats]:
-        """Each row's error, and its standard deviation over sigma. NaN for a row with no part."""
-        table, knot, y = self.knots.table, self.knot, self.y
-        weights = self.weights * np.maximum(trust[self.used], _NO_TRUST)
-        pulls = np.where(trust[self.used] > 0, weights * y, 0)
+    def errors(self, trust: Floats | None = None) -> tuple[Floats, Floats]:
+        """Each row's error, and its standard deviation over sigma. NaN for a row with no part.
+
+        By default, it trusts the rows that the posterior does.
+        """
+        knot, y, weights, problem = self.knot, self.y, self.weights, self.posterior.problem
+        if trust is None and problem.noise.trust is not None:
+            trust = problem.trusted.used.astype(float)
+        pulls = weights * y
+        if trust is not None:
+            weights = weights * np.maximum(trust[self.used], _NO_TRUST)
+            pulls = np.where(trust[self.used] > 0, weights * y, 0)
         totals, moments = self._sum(weights), self._sum(pulls)
-        table[:, Y] = moments / totals
-        table[:, VARIANCE] = self.independent + np.maximum(1 / totals - self.full_variance, 0)
-        self._examine(np.arange(self.rows.count))
-        predicted, variance = (
-            self._details[knot, PREDICTED],
-            self._details[knot, PREDICTED_VARIANCE],
-        )
+        if trust is None:
+            details = self.posterior.details
+        else:
+            table, examine, details = self._examiner
+            table[:, Y] = moments / totals
+            table[:, VARIANCE] = self.independent + np.maximum(1 / totals - self.full_variance, 0)
+            examine(np.arange(self.rows.count))
+        predicted, variance = details[knot, PREDICTED], details[knot, PREDICTED_VARIANCE]
         own = self.independent[knot]
         if self.tied:  # The other rows at a knot have their say too.
             others = np.maximum(totals[knot] - weights, 0)

@@ -89,34 +89,44 @@ class CorrelationSearch:
         if len(short := np.flatnonzero(counts < _LONG)):
             best[short] = self._from(short, _STARTS)[1]
         for long in np.flatnonzero(counts >= _LONG)[:, None]:
-            best[long] = self._from(long, self._piloted(long))[1]
+            best[long] = self._from(long, *self._piloted(long))[1]
         return Coordinates(self.longest).parameters(best[:, MEMORY], best[:, REACH])
 
-    def _piloted(self, one: Integers) -> Floats:
-        """The few starts that a long series needs, unless its noise is too slow for a pilot."""
+    def _piloted(self, one: Integers) -> tuple[Floats, float]:
+        """The few starts that a long series needs, unless its noise is too slow for a pilot.
+
+        Also the least level to survey. A rougher fit would have shown on the stretches.
+        """
         length = max(int(self.knot_counts[one[0]] * _PILOT / _STRETCHES), _SHORTEST)
         pilot = copy.copy(self)
         pilot.smoother = self.smoother.sampled(one[0], _STRETCHES, length)
-        noises = np.unique(np.vstack(pilot._from(one, _STARTS))[:, MEMORY:], axis=0)
+        found = np.vstack(pilot._from(one, _STARTS))
+        noises = np.unique(found[:, MEMORY:], axis=0)
         decay, _ = Coordinates(self.longest[one]).parameters(*noises.T)
-        return noises if (1 - decay.max()) * length > _MEMORIES else _STARTS
+        if not (1 - decay.max()) * length > _MEMORIES:
+            return _STARTS, -np.inf
+        return noises, found[:, LEVEL].min() - _BEYOND
 
-    def _from(self, series: Integers, noises: Floats) -> tuple[Floats, Floats]:
+    def _from(
+        self, series: Integers, noises: Floats, least: float = -np.inf
+    ) -> tuple[Floats, Floats]:
         """The best points with no independent part, and with any that is earned."""
-        starts, heights = self._survey(series, noises)
+        starts, heights = self._survey(series, noises, least)
         plain, to_beat = self._descend(series, starts[0], self.high * np.array([1, 1, 0]))
         # An independent part is sought from there, and from its own start unless that is hopeless.
         slack = _HOPELESS + _HOPELESS_PER_ROW * self.smoother.knots.counts[series]
         wanted = np.array([plain[:, MEMORY] > 0, heights[1] < to_beat + slack])
         mixed, deviances = np.array([plain, starts[1]]), np.full(wanted.shape, np.inf)
+        goals = to_beat - _FOR_A_NUGGET
         if wanted.any():
-            found = self._descend(series[wanted.nonzero()[1]], mixed[wanted], self.high)
+            jobs = wanted.nonzero()[1]
+            found = self._descend(series[jobs], mixed[wanted], self.high, goals[jobs])
             mixed[wanted], deviances[wanted] = found
-        earned = deviances.min(0) < to_beat - _FOR_A_NUGGET
+        earned = deviances.min(0) < goals
         best = mixed[deviances.argmin(0), np.arange(len(series))]
         return plain, np.where(earned[:, None], best, plain)
 
-    def _survey(self, series: Integers, noises: Floats) -> tuple[Floats, Floats]:
+    def _survey(self, series: Integers, noises: Floats, least: float) -> tuple[Floats, Floats]:
         """Each series' best start without a reach, then its best with one; and their deviances."""
         count, low, high = len(series), self.low[series, None], self.high[series, None]
         points = np.empty((count, len(noises), WIDTH, 3))
@@ -124,6 +134,7 @@ class CorrelationSearch:
         # From a cutoff period of a gap or two, to one of the whole span.
         smoothest, knots = high[..., LEVEL] - _BEYOND, self.knot_counts[series, None]
         roughest = smoothest - 2 * self.smoother.process.order * np.log(knots + 1)
+        roughest = np.maximum(roughest, least)
         extent = np.maximum(smoothest - roughest - 2 * noises[:, 0], 1)
         points[..., LEVEL] = roughest[..., None] + extent[..., None] * np.linspace(0, 1, WIDTH)
         points = np.clip(points, low[:, None], high[:, None])
@@ -137,12 +148,17 @@ class CorrelationSearch:
         heights = np.where([[~has_reach], [has_reach]], heights, np.inf)
         return starts[np.arange(count), heights.argmin(2)], heights.min(2)
 
-    def _descend(self, series: Integers, start: Floats, high: Floats) -> tuple[Floats, Floats]:
+    def _descend(
+        self, series: Integers, start: Floats, high: Floats, goals: Floats | None = None
+    ) -> tuple[Floats, Floats]:
         def deviances(which: Integers, points: Floats) -> Floats:
             return self._deviances(series[which], points)
 
         box = self.low[series], high[series]
-        return descend(deviances, start, box, _STEPS, _LONGEST, _SETTLED)
+        # On a long series the noise is known so well that wider steps would bend the parabola.
+        steps = np.tile(_STEPS, (len(series), 1))
+        steps[:, MEMORY:] *= np.sqrt(_LONG / np.maximum(self.knot_counts[series, None], _LONG))
+        return descend(deviances, start, box, steps, _LONGEST, _SETTLED, goals)
 
     @np.errstate(divide="ignore")
     def _deviances(self, series: Integers, points: Floats) -> Floats:

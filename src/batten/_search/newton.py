@@ -20,12 +20,19 @@ type Box = tuple[Floats, Floats]
 
 @np.errstate(invalid="ignore")  # A coordinate may be fixed at infinity, and a value infinite.
 def descend(
-    function: Function, start: Floats, box: Box, steps: Floats, longest: Floats, settled: float
+    function: Function,
+    start: Floats,
+    box: Box,
+    steps: Floats,
+    longest: Floats,
+    settled: float,
+    goals: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """By Newton's method, with differences over `steps`. Also the least values, about.
 
     Each row of `start` is a search. Coordinates with no room in the box stay where they are, and
-    none moves by more than its `longest` at once. A fall of less than `settled` ends a search.
+    none moves by more than its `longest` at once. A fall of less than `settled` ends a search,
+    and so does a minimum in sight that will not be below its goal.
     """
     low, high = box
     steps = np.where(high - low > 2 * steps, steps, 0)
@@ -37,6 +44,7 @@ def descend(
     for row, own in rows.items():
         state[:, row] = own[..., free]
     least, which = np.full(len(start), np.inf), np.arange(len(start))
+    goals = np.full(len(start), np.inf) if goals is None else goals
     for _ in range(_MOST_PASSES):
         own, points = state[which, None], start[which, None].repeat(len(offsets), 1)
         points[..., free] = own[:, :, CENTRE] + offsets * own[:, :, STEP]
@@ -44,7 +52,8 @@ def descend(
         # Unlike a matrix product, this rounds each search alike however many there are.
         models = np.einsum("sp,mp->sm", values - values[:, :1], to_model)
         room = np.empty(len(free))
-        which = which[: newton_step()(values, offsets, models, settled, state, least, which, room)]
+        given = values, offsets, models, settled, goals
+        which = which[: newton_step()(*given, state, least, which, room)]
         if not len(which):
             break
     best = start.copy()

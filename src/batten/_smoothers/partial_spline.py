@@ -128,7 +128,7 @@ class PartialSpline:
                 continue
             x, own = rows.points.own(s)
             if len(fit.harmonics.period):
-                offsets[fit.positions] = fit.seasonal_of() * fit.rows.y_unit[fit.job]
+                offsets[fit.positions] = fit.seasonal
                 if len(fit.x) < len(x):
                     others = np.ones(len(x), bool)
                     others[fit.positions - own.start] = False

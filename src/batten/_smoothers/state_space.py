@@ -14,6 +14,7 @@ from batten._kernels.knots import coarsen, find_range
 from batten._kernels.likelihood import join_scans, scan, summarise
 from batten._kernels.records import LAM_RANGE
 from batten._kernels.sweep import (
+    BENDS,
     LEGS,
     STEP_SHARE,
     STRETCH,
@@ -51,6 +52,7 @@ class StateSpace:
         self._spectra: dict[bytes, Spectrum] = {}
         self._surveyed: tuple[Floats, stencils.Stencil, Floats] | None = None
         self._kept: tuple[Floats, Floats] | None = None  # a log lam, and both beliefs at it
+        self._solved: tuple[Floats, Floats] | None = None  # a log lam, and the totals at it
         self.size = self.process.belief_size
         # Plain numbers spare a criterion the cost of broadcasting, which shows on short series.
         self._n_and_unit = (
@@ -193,8 +195,16 @@ class StateSpace:
         totals = totals[::2] + totals[1::2]
         if self.knots.correlated:  # Terms of either sign can leave only rounding.
             np.maximum(totals, 0, out=totals)
+        self._solved = log_lam.copy(), totals
         fitted, unit = self.knots.to_rows(fitted, self.rows), self.knots.units["summary"]
         return Solution(fitted, totals[:, 0], totals[:, 1], totals[:, 2], unit)
+
+    def mean_square_bends(self, log_lam: Floats) -> Floats:
+        """Over each series' knots, of derivatives 2 to order - 1, in the table's units."""
+        if self._solved is None or not np.array_equal(self._solved[0], log_lam, equal_nan=True):
+            self.solve(log_lam)
+        assert self._solved is not None
+        return np.asarray(self._solved[1][:, BENDS:] / self.knots.counts[:, None])
 
     def leverage(self, log_lam: Floats) -> Floats:
         """At each knot."""
@@ -208,13 +218,16 @@ class StateSpace:
         See `sweep.PREDICTED`. The gap after a series' last knot has none.
         """
         knots = len(self.knots.table)
-        details, totals = np.zeros((knots, STEP_SHARE + 1)), np.empty((2 * self.count, 3))
+        details, totals = np.zeros((knots, STEP_SHARE + 1)), self._no_totals()
         outputs = np.empty(knots), _UNUSED, details, totals
         return self._sweeper(log_lam, True, np.empty((knots, self.size)), outputs), details
 
+    def _no_totals(self) -> Floats:
+        return np.empty((2 * self.count, BENDS + max(self.process.order - 2, 0)))
+
     def _sweep(self, log_lam: Floats, beliefs: Floats, fitted: Floats, leverage: Floats) -> Floats:
-        """Returns each direction's part of df, n - df and RSS."""
-        totals = np.empty((2 * self.count, 3))
+        """Returns each direction's part of the totals."""
+        totals = self._no_totals()
         sweeper = self._sweeper(log_lam, False, beliefs, (fitted, leverage, _NO_DETAILS, totals))
         sweeper(self._everyone)
         return totals
