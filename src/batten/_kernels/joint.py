@@ -41,7 +41,8 @@ WIDTH_CROSSED, DECAY, PRECISION, GAINS = range(4)
 # What the smoother reports about a stop. The targets' forces or answers follow.
 SHRINKAGE, OWN_WEIGHT, EACH = range(3)
 # And about each element of the state, summed over the gaps. The first includes all the noise.
-ROUGHNESS, SHARE, FIRST_ROUGHNESS, FIRST_SHARE = range(4)
+# Of the last, two places hold the likelihood's parts: the log determinant, and the misfit.
+ROUGHNESS, SHARE, FIRST_ROUGHNESS, FIRST_SHARE, LIKELIHOOD = range(5)
 # Gaps that differ by less than this share are the same, but for the rounding of x.
 _SAME_GAP = 1e-10
 
@@ -328,6 +329,9 @@ def smooth_jointly(order: int) -> Kernel:
                     for j in range(free):
                         innovation += kept[t, GAINS + states + j] * mixing[job, j, k]
                     force = -innovation * precision
+                    if not k:
+                        sums[job, LIKELIHOOD, 0] -= math.log(precision)
+                        sums[job, LIKELIHOOD, 1] -= force * innovation
                     for i in range(states):
                         force -= pulls[i, k] * room[2, i]
                     report[t, EACH + k] = force

@@ -20,6 +20,8 @@ LOG_LAM, SCORE, LOWER, UPPER = range(4)
 NEAR_LIMIT = 1e-3
 # How far a survey can be off, as a share of the score and of its variation nearby.
 SCORE_DOUBT, VARIATION_DOUBT, NEARBY = 0.02, 0.1, 4
+# A slope that would not reach the best score in this many windows was a ripple of the survey.
+_WINDOWS = 100.0
 _SIDE = 3
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(np.arange(-_SIDE, _SIDE + 1.0), increasing=True))
 
@@ -116,8 +118,10 @@ def polish() -> Kernel:
                     score -= (scores[job, pick + inward] - score) / (np.exp(step) - 1.0)
                 at = -inward * np.inf
             elif pick < _SIDE or pick >= size - _SIDE:
-                which[again], centres[again] = s, at
-                again += 1
+                fall = scores[job, size - 1 if pick < _SIDE else 0] - score
+                if not score - _WINDOWS * fall > record[SCORE, s]:
+                    which[again], centres[again] = s, at
+                    again += 1
             else:
                 offset, fall = 0.0, 0.0
                 for _ in range(4):

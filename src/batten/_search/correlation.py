@@ -26,8 +26,8 @@ _FOR_A_NUGGET = 1.0
 _HOPELESS, _HOPELESS_PER_ROW = 50.0, 0.1
 # For each coordinate, the step of its differences and its longest move.
 _STEPS, _LONGEST = np.array([0.2, 0.01, 0.01]), np.array([4.0, 0.7, 0.3])
-# A fall in deviance that would move phi by a twentieth of its standard error.
-_SETTLED = 0.0025
+# A fall in deviance that would move phi by a tenth of its standard error.
+_SETTLED = 0.01
 # This far in log lam beyond halving its roughest or smoothest component, a spline is at its limit.
 _BEYOND = 7.0
 # A series of this many knots is first searched on a pilot: so many stretches, which together are

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from batten._smoothers.partial_spline import PartialSpline
 from batten._smoothers.smoother import ZOOM, Smoother
 from batten._types import Floats
 
@@ -18,6 +19,9 @@ def deviance_at(
     smoother: Smoother, log_lam: Floats, freedom: Any, least_variance: Floats
 ) -> Floats:
     """Of each series, in the knots' units, and without that constant."""
+    if isinstance(smoother, PartialSpline):  # Its fit has both, at a fraction of a zoom's cost.
+        log_determinant, misfit = smoother.likelihood(log_lam)
+        return np.asarray(profiled(misfit, freedom, least_variance) + log_determinant)
     summary, middle = smoother.zoom(np.arange(smoother.count), log_lam), len(ZOOM) // 2
     misfit = summary.penalised_rss[:, middle] / smoother.knots.units["square"]
     return np.asarray(

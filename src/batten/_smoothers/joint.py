@@ -102,9 +102,7 @@ class Joint:
         spread(run, len(jobs), 2.0 * _work(jobs))
         factors = rows.n[which] + jobs[:, FREE]
         exponent = ends[:, 1] - (NO_EXPONENTS + BIAS * factors[:, None])
-        priors = settings[:, PRIOR::2]
-        log_determinant = np.log(ends[:, 0]) + exponent * math.log(2)
-        log_determinant += 2 * np.log(np.maximum(-priors, 1)).sum(1)
+        log_determinant = np.log(ends[:, 0]) + exponent * math.log(2) + _of_priors(settings)
         return log_determinant, np.maximum(ends[:, 2], rows.rounding[which, None] + 1e-200)
 
     def deviance(self, which: Integers, variances: Variances) -> Floats:
@@ -114,6 +112,11 @@ class Joint:
         deviance = log_determinant + freedom * np.log(misfit)
         deviance[~(deviance < np.inf)] = np.inf
         return np.asarray(deviance)
+
+
+def _of_priors(settings: Floats) -> Floats:
+    """What the amplitudes that ride along as columns add to the log determinant."""
+    return np.asarray(2 * np.log(np.maximum(-settings[:, PRIOR::2], 1)).sum(1))
 
 
 def _work(jobs: Integers) -> int:
@@ -166,20 +169,22 @@ class Pass:
         self.mixing = np.zeros((len(jobs), count, count))
         # For the first fitted target, at the last stop.
         self.last_amplitudes = np.empty((len(jobs), width))
+        self.log_determinant = _of_priors(settings)[:, 0]
         for alike in group_by(jobs[:, FREE].tolist()):
             free, own = jobs[alike[0], FREE], counts[alike[0]]
-            mixing = self.mixing[alike, :own, :own] = _mixing(
-                -ends[alike, :own, width:][..., :free]
-            )
+            mixing, of_columns = _mixing(-ends[alike, :own, width : width + free])
+            self.mixing[alike, :own, :own] = mixing
+            self.log_determinant[alike] += of_columns
             self.last_amplitudes[alike] = (ends[alike, :own, :width] * mixing[..., :1]).sum(1)
         self._smooth(kept)
+        self.log_determinant += self.sums[:, kernels.LIKELIHOOD, 0]
 
     def _smooth(self, kept: Floats) -> None:
         """The kernel's report and sums, and the smoothed mixed targets of what was asked."""
         jobs, (table, waves, _), count = self.jobs, self.stops, self.mixing.shape[1]
         states = 1 + self.order + waves.shape[1]
         self.report = np.zeros((len(table), EACH + count))
-        self.sums = np.zeros((len(jobs), 4, states))
+        self.sums = np.zeros((len(jobs), kernels.LIKELIHOOD + 1, states))
         self.answered = self.answers[:, -count:] @ self.mixing[0]
 
         def run(first: int, last: int) -> None:
@@ -201,13 +206,14 @@ class Pass:
         spread(run, len(jobs), _work(jobs))
 
 
-def _mixing(products: Floats) -> Floats:
-    """From each job's products of all its targets with the free ones."""
+def _mixing(products: Floats) -> tuple[Floats, Floats]:
+    """From each job's products of its targets with the free ones. Also their log determinant."""
     count, size, free = products.shape
     scale = 1 / np.sqrt(products.diagonal(0, 1, 2) + 1e-300)[..., None]
     values, vectors = np.linalg.eigh(products[:, :free] * scale * scale.mT)
-    root = scale * vectors / np.sqrt(np.maximum(values, 1e-15))[:, None]
+    values = np.maximum(values, 1e-15)
+    root = scale * vectors / np.sqrt(values)[:, None]
     mixing, fitted = np.zeros((count, size, size)), size - free
     mixing[:, :free, :fitted] = -root @ (products[:, free:] @ root).mT
     mixing[:, :free, fitted:], mixing[:, free:, :fitted] = root, np.eye(fitted)
-    return mixing
+    return mixing, (np.log(values) - 2 * np.log(scale[..., 0])).sum(1)

@@ -58,13 +58,14 @@ class JointFits:
         self.forces, sums = found.report[:, EACH].copy(), found.sums
         self.mixing, self.last_amplitudes = found.mixing, found.last_amplitudes
         self.rss, self.residual_df = sums[:, kernels.ROUGHNESS, 0], sums[:, kernels.SHARE, 0]
-        variance = np.maximum(self.rss, joint.rows.rounding[which] + 1e-200)
-        variance /= np.maximum(self.residual_df, 1e-3)
+        least, self.log_determinant = joint.rows.rounding[which] + 1e-200, found.log_determinant
+        self.misfit = np.maximum(sums[:, kernels.LIKELIHOOD, 1], least)
+        variance = np.maximum(self.rss, least) / np.maximum(self.residual_df, 1e-3)
         lead = 1 + joint.rows.order
         paired = (sums[..., lead::2] + sums[..., lead + 1 :: 2]).swapaxes(0, 1)
         paired[::2] /= variance[:, None]
         self.of_drift = Shares(*paired[:2] * self.settings[:, DRIFT::2, 0])
-        self.of_size = Shares(*paired[2:] * variances.size[..., 0])
+        self.of_size = Shares(*paired[2:4] * variances.size[..., 0])
 
 
 class JointFit:

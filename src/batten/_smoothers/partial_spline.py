@@ -120,6 +120,15 @@ class PartialSpline:
                 self.known[s] = JointFit(fits, place)
         return [own if yes else None for own, yes in zip(self.known, wanted.tolist(), strict=True)]
 
+    def likelihood(self, log_lam: Floats) -> tuple[Floats, Floats]:
+        """Each series' log determinant, and its misfit in the knots' units."""
+        found, rows = np.full((2, self.count), np.nan), self.joint.rows
+        for s, fit in enumerate(self.fits(log_lam)):
+            if fit is not None:
+                found[:, s] = fit.fits.log_determinant[fit.place], fit.fits.misfit[fit.place]
+        lightness, freedom = self._each(rows.lightness), self._each(rows.n - rows.null_dimension)
+        return found[0] - freedom * np.log(lightness), found[1] * lightness
+
     def offsets(self, fits: Sequence[JointFit | None]) -> Floats:
         """What the terms add to each row."""
         rows, offsets = self.rows, np.zeros(len(self.rows.y))
