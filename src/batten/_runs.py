@@ -40,6 +40,18 @@ def sorted_runs(values: Floats, lengths: Integers) -> Floats:
 
 
 def run_medians(values: Floats, lengths: Integers) -> Floats:
-    """No run may be empty."""
-    ordered, starts = sorted_runs(values, lengths), run_starts(lengths)[:-1]
-    return np.asarray(ordered[starts + (lengths - 1) // 2] + ordered[starts + lengths // 2]) / 2
+    return run_quantiles(values, lengths, 0.5)
+
+
+def run_quantiles(values: Floats, lengths: Integers, level: float) -> Floats:
+    """NaN for a run that is empty or has one."""
+    quantiles = np.full(len(lengths), np.nan)
+    for runs, elements in equal_runs(lengths):
+        if length := int(lengths[runs[0]]):
+            ordered = np.sort(values[elements].reshape(len(runs), length))
+            below, share = divmod(level * (length - 1), 1)
+            own = ordered[:, int(below)]
+            if share:
+                own = own * (1 - share) + ordered[:, int(below) + 1] * share
+            quantiles[runs] = np.where(np.isnan(ordered[:, -1]), np.nan, own)
+    return quantiles

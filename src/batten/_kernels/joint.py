@@ -307,7 +307,8 @@ def smooth_jointly(order: int) -> Kernel:
 
         Beyond the lead, that holds only its lower triangle. It smooths mixtures of the targets:
         the residuals of those that are fitted, then orthonormal columns. With no `answers` there
-        is one residual, and each column takes its part of the shares.
+        is one residual, and each column takes its part of the shares. With no `information`, it
+        gives only the forces, in far less time.
         """
         for job in range(len(jobs)):
             states, free = jobs[job, STATES], jobs[job, FREE]
@@ -315,7 +316,7 @@ def smooth_jointly(order: int) -> Kernel:
             for i in range(states):
                 for k in range(count):
                     pulls[i, k] = 0.0
-                for j in range(states):
+                for j in range(len(information)):
                     information[i, j] = 0.0
             for t in range(jobs[job, END] - 1, jobs[job, BEGIN] - 1, -1):
                 precision, decay = kept[t, PRECISION], kept[t, DECAY]
@@ -335,6 +336,13 @@ def smooth_jointly(order: int) -> Kernel:
                     for i in range(states):
                         force -= pulls[i, k] * room[2, i]
                     report[t, EACH + k] = force
+                for i in range(states):
+                    for k in range(count):
+                        pulls[i, k] += room[0, i] * report[t, EACH + k]
+                width = kept[t, WIDTH_CROSSED]
+                if not len(information):
+                    _backward(pulls, count, order, width, decay)
+                    continue
                 _symmetric_times(information, states, room[2], room[1])
                 slack = precision
                 for i in range(states):
@@ -345,8 +353,6 @@ def smooth_jointly(order: int) -> Kernel:
                     row, read_outs, pulled = information[i], room[0], room[1]
                     for j in range(max(i + 1, lead)):
                         row[j] += response * read_outs[j] - read_out * pulled[j]
-                    for k in range(count):
-                        pulls[i, k] += read_out * report[t, EACH + k]
                 if len(answers):
                     shrinkage, own_weight = 0.0, 0.0
                     _symmetric_times(information, states, answers[t], room[1])
@@ -370,7 +376,6 @@ def smooth_jointly(order: int) -> Kernel:
                         sums[job, ROUGHNESS, i] += weight * roughness
                         sums[job, SHARE, i] += weight * share
                         sums[job, FIRST_ROUGHNESS, i], sums[job, FIRST_SHARE, i] = roughness, share
-                width = kept[t, WIDTH_CROSSED]
                 _backward(pulls, count, order, width, decay)
                 _backward(information, states, order, width, decay)
                 _backward(information.T, states, order, width, decay)

@@ -82,7 +82,8 @@ class Search:
         self.searched = whole = self.harmonics.joint(self.harmonics.size > 0)
         if not self.seasons:
             self._explore(which)
-        fits = self._fit(whole, which)
+        # With seasons, this fit only shows the first harmonics.
+        fits = self._fit(whole, which, only_means=bool(self.seasons))
         for done in range(_MOST_ROUNDS if self.seasons else 0):
             resized = self._resize(which, fits) if done else False
             highest = MOST_MULTIPLE if done else FIRST_HARMONICS
@@ -99,11 +100,11 @@ class Search:
         finished |= _each(fits, np.ones(len(which), bool))
         return [finished[job] for job in range(rows.count)]
 
-    def _fit(self, joint: Joint, which: Integers) -> JointFits:
+    def _fit(self, joint: Joint, which: Integers, only_means: bool = False) -> JointFits:
         variances = self._variances(joint, which, self.point[which, None])
         if self.given.level is None:
             variances.log_lam[self.point[which, LEVEL] >= self.high[which, LEVEL]] = np.inf
-        return JointFits(joint, which, variances)
+        return JointFits(joint, which, variances, only_means)
 
     def _variances(self, joint: Joint, which: Integers, points: Floats) -> Variances:
         """`points` are by job, candidate and coordinate."""
@@ -137,7 +138,7 @@ class Search:
         major, whole = picked & self.harmonics.major(which), self.harmonics.joint(picked)
         self.searched = whole
         if len(long := np.flatnonzero((picked != major).any((1, 2)))):
-            targets, fits = self.rows.targets.copy(), self._fit(whole, long)
+            targets, fits = self.rows.targets.copy(), self._fit(whole, long, only_means=True)
             for job, fit in _each(fits, np.ones(len(long), bool)).items():
                 targets[fit.own_rows, -1] -= fit.seasonal_of(~major[job][picked[job]])
             self.searched = self.harmonics.joint(major, targets)

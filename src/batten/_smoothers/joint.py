@@ -20,7 +20,7 @@ from batten._types import Floats, Integers
 _STRONG = 300.0
 # The smoothest spline is this far in log lam beyond halving its smoothest component.
 _TO_POLYNOMIAL = 40.0
-_NOTHING, _NO_SHOCKS = np.empty((0, 0)), np.empty((0, 0, 0))
+_NOTHING, NO_SHOCKS = np.empty((0, 0)), np.empty((0, 0, 0))
 
 
 class Variances(NamedTuple):
@@ -95,7 +95,7 @@ class Joint:
         def run(first: int, last: int) -> None:
             own = slice(first, last)
             kernels.filter_jointly(rows.order, 1)(
-                *(jobs[own], settings[own], *stops, _NOTHING, _NO_SHOCKS),
+                *(jobs[own], settings[own], *stops, _NOTHING, NO_SHOCKS),
                 *(*_room(size, WIDTH), _NOTHING, _NOTHING, ends[own]),
             )
 
@@ -146,7 +146,8 @@ class Pass:
         settings: Floats,
         stops: Stops,
         asked: Floats = _NOTHING,
-        shocks: Floats = _NO_SHOCKS,
+        shocks: Floats = NO_SHOCKS,
+        only_means: bool = False,
     ) -> None:
         self.order, self.jobs, self.settings, self.stops = order, jobs, settings, stops
         counts, size = jobs[:, SIZE] - jobs[:, STATES], int(jobs[:, SIZE].max())
@@ -176,10 +177,10 @@ class Pass:
             self.mixing[alike, :own, :own] = mixing
             self.log_determinant[alike] += of_columns
             self.last_amplitudes[alike] = (ends[alike, :own, :width] * mixing[..., :1]).sum(1)
-        self._smooth(kept)
+        self._smooth(kept, only_means)
         self.log_determinant += self.sums[:, kernels.LIKELIHOOD, 0]
 
-    def _smooth(self, kept: Floats) -> None:
+    def _smooth(self, kept: Floats, only_means: bool) -> None:
         """The kernel's report and sums, and the smoothed mixed targets of what was asked."""
         jobs, (table, waves, _), count = self.jobs, self.stops, self.mixing.shape[1]
         states = 1 + self.order + waves.shape[1]
@@ -189,6 +190,7 @@ class Pass:
 
         def run(first: int, last: int) -> None:
             own = slice(first, last)
+            information = _NOTHING if only_means else np.empty((states, states))
             kernels.smooth_jointly(self.order)(
                 *(
                     jobs[own],
@@ -199,7 +201,7 @@ class Pass:
                     kept,
                     self.answers,
                 ),
-                *(np.empty((states, count)), np.empty((states, states)), np.zeros((3, states))),
+                *(np.empty((states, count)), information, np.zeros((3, states))),
                 *(self.report, self.answered, self.sums[own]),
             )
 

@@ -23,7 +23,7 @@ from batten._kernels.joint import (
     VARIANCE,
 )
 from batten._smoothers.harmonics import Harmonics, Waves
-from batten._smoothers.joint import Joint, Pass, Stops, Variances
+from batten._smoothers.joint import NO_SHOCKS, Joint, Pass, Stops, Variances
 from batten._smoothers.joint_rows import GREATEST_FOR_VARIANCES, GREATEST_GROWTH
 from batten._types import Flags, Floats, Integers
 
@@ -51,10 +51,13 @@ class Shares(NamedTuple):
 class JointFits:
     """Of some of a joint model's jobs, with one candidate each. Arrays are padded as its are."""
 
-    def __init__(self, joint: Joint, which: Integers, variances: Variances) -> None:
+    def __init__(
+        self, joint: Joint, which: Integers, variances: Variances, only_means: bool = False
+    ) -> None:
+        """With `only_means` it has the terms and the likelihood, but no df or RSS."""
         self.joint, self.which, self.variances = joint, which, variances
         self.jobs, self.settings = joint.prepared(which, variances)
-        found = Pass(joint.rows.order, self.jobs, self.settings, joint.stops)
+        found = Pass(joint.rows.order, self.jobs, self.settings, joint.stops, only_means=only_means)
         self.forces, sums = found.report[:, EACH].copy(), found.sums
         self.mixing, self.last_amplitudes = found.mixing, found.last_amplitudes
         self.rss, self.residual_df = sums[:, kernels.ROUGHNESS, 0], sums[:, kernels.SHARE, 0]
@@ -155,13 +158,13 @@ class JointFit:
         (table, waves, targets), own = self.joint.stops, self.own_rows
         return Stops(table[own], waves[own, self._amplitudes], targets[own, self._columns[1]])
 
-    def _pass(self, stops: Stops, asked: Floats, *shocks: Floats) -> Pass:
+    def _pass(self, stops: Stops, asked: Floats, shocks: Floats = NO_SHOCKS) -> Pass:
         jobs = self.fits.jobs[self.place : self.place + 1].copy()
         fitted = stops.targets.shape[1] - self.rows.widths[self.job]
         jobs[0, BEGIN], jobs[0, END] = 0, len(asked)
         jobs[0, SIZE] = jobs[0, STATES] + jobs[0, FREE] + fitted
         stops = Stops(*map(np.ascontiguousarray, stops))
-        return Pass(self.order, jobs, self.settings[None, :, None], stops, asked, *shocks)
+        return Pass(self.order, jobs, self.settings[None, :, None], stops, asked, shocks)
 
     @cached_property
     def amplitudes(self) -> Floats:
