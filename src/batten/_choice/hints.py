@@ -9,8 +9,9 @@ from batten._fitting.posterior import Posterior
 from batten._fitting.rounding import find_rounding, least_table_variance
 from batten._inputs.rows import Rows
 from batten._revisions.autocorrelation import AR1
+from batten._revisions.oddness import beyond_chance
 from batten._revisions.prediction import Predictor
-from batten._revisions.spikes import SetSpikesAside, beyond_chance
+from batten._revisions.spikes import SetSpikesAside
 from batten._revisions.steps import find_step
 from batten._revisions.stiffness import earns_a_step, promise
 from batten._search.minimum import minimise

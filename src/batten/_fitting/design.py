@@ -114,7 +114,7 @@ def _highest_multiples(rows: JointRows) -> Integers:
 
     def agreement(turns: Floats, counted: Flags) -> Floats:
         total = np.abs(rows.total(turns.view(complex)[:, 0] * counted))
-        return np.asarray(total / np.maximum(rows.total(counted * 1), 1))
+        return np.asarray(total / np.maximum(rows.total(counted), 1))
 
     # Months are a little shorter than their median.
     highest = rows.periods / (2 * rows.usual_gap * rows.span)[:, None] + 0.15

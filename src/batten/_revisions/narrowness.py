@@ -4,9 +4,11 @@ It needs no fit, so no spike can lead it astray.
 """
 
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
+from batten._runs import Runs
 from batten._types import Flags, Floats, Integers
 
 # This many rows in a row are a feature, however common spikes are.
@@ -17,13 +19,23 @@ _SHORTEST_PEAK, _BY_CHANCE, _SHOULDER = 3, 0.001, 0.2
 
 
 class Outline:
-    """Of sorted rows. Ties are one site, and faint rows join their neighbours."""
+    """Of some series' sorted rows. Ties are one site, and faint rows join their neighbours."""
 
-    def __init__(self, x: Floats, y: Floats, weights: Floats) -> None:
-        self.site, self.levels = _sites(x, y, weights)
+    def __init__(self, rows: Runs, x: Floats, y: Floats, weights: Floats) -> None:
+        self.rows, self.sites, self.site, self.levels = rows, rows, np.arange(len(x)), y
+        onward = (x[1:] > x[:-1]) & (weights[1:] == weights[:-1])
+        onward[rows.lasts[:-1]] = True
+        if not onward.all():
+            each = (slice(*ends) for ends in pairwise(rows.starts.tolist()))
+            sites, levels = zip(
+                *(_sites(x[own], y[own], weights[own]) for own in each), strict=True
+            )
+            self.sites, self.levels = Runs(np.array(list(map(len, levels)))), np.concatenate(levels)
+            self.site = np.concatenate(sites) + rows.spread(self.sites.firsts)
         self.apart = y - self.levels[self.site]
         # How far each row is from its site, or its site from the nearer neighbour.
-        self.alone = np.maximum(to_nearer_neighbour(self.levels)[self.site], np.abs(self.apart))
+        nearer = to_nearer_neighbour(self.sites, self.levels)
+        self.alone = np.maximum(nearer[self.site], np.abs(self.apart))
 
     def heights(self, gross: Floats, clear: Floats) -> tuple[Floats, Floats]:
         """How far each row is above, and below, any run or peak; and the most a spike there can be.
@@ -31,24 +43,42 @@ class Outline:
         The heights that are `gross` show how common spikes are. A peak is `clear` of the noise.
         """
         levels, own = (np.array([values, -values]) for values in (self.levels, self.apart))
-        above = _above_a_run(levels)
+        rows, sites, above = self.rows, self.sites, self._above_a_run(levels)
         # Rows that merely lie between two spikes of the other sign, or one and an end, are no peak.
-        rise = np.minimum(above, _above_a_run(levels + above[::-1]))
-        rise[:, [0, -1]] = 0
+        rise = np.minimum(above, self._above_a_run(levels + above[::-1]))
+        rise[:, sites.firsts] = rise[:, sites.lasts] = 0
         height = above.take(self.site, 1) + own
         clear = np.minimum.reduceat(clear, np.flatnonzero(np.diff(self.site, prepend=-1)))
 
         shoulder = np.maximum(clear, _SHOULDER * rise)
 
         def in_peaks(length: int) -> Flags:
-            return np.asarray(_held_by_a_run(rise, length) > shoulder).take(self.site, 1)
+            return np.asarray(self._held_by_a_run(rise, length) > shoulder).take(self.site, 1)
 
-        rate = ((height > gross) & ~in_peaks(_SHORTEST_PEAK)).any(0).mean()
-        rare = [k for k in range(_SHORTEST_PEAK, RUN) if len(clear) * rate**k < _BY_CHANCE]
-        in_peak = in_peaks(rare[0]) if rare else False
+        in_shortest = in_peaks(_SHORTEST_PEAK)
+        rate = rows.total(((height > gross) & ~in_shortest).any(0)) / rows.n
+        in_peak = in_shortest & rows.spread(sites.n * rate**_SHORTEST_PEAK < _BY_CHANCE)
+        for length in range(_SHORTEST_PEAK + 1, RUN):
+            in_peak |= in_peaks(length) & rows.spread(sites.n * rate**length < _BY_CHANCE)
         return np.where(in_peak, own, height), np.where(
             in_peak, own, np.maximum(height, self.alone)
         )
+
+    def _above_a_run(self, values: Floats) -> Floats:
+        return values - self._held_by_a_run(values, RUN)
+
+    def _held_by_a_run(self, values: Floats, length: int) -> Floats:
+        """The highest level that some run of this length through each site keeps."""
+        sites, count = self.sites, values.shape[1]
+        padded = np.hstack([values, values[:, [-1] * length]])
+        floors = reduce(np.minimum, (padded[:, i : count + i] for i in range(length)))
+        # No run crosses into the next series. One with fewer sites is a single run.
+        too_late = np.maximum(sites.lasts[:, None] - np.arange(length - 1), sites.firsts[:, None])
+        floors[:, too_late] = -np.inf
+        held = np.minimum.reduceat(values, sites.firsts, 1).repeat(sites.n, 1)
+        for i in range(min(length, count)):
+            np.maximum(held[:, i:], floors[:, : count - i], out=held[:, i:])
+        return held
 
 
 def _sites(x: Floats, y: Floats, weights: Floats) -> tuple[Integers, Floats]:
@@ -67,21 +97,7 @@ def _sites(x: Floats, y: Floats, weights: Floats) -> tuple[Integers, Floats]:
     return site, (lower + upper) / 2
 
 
-def to_nearer_neighbour(values: Floats) -> Floats:
-    steps = np.abs(np.diff(values, prepend=np.inf, append=np.inf))
+def to_nearer_neighbour(runs: Runs, values: Floats) -> Floats:
+    steps = np.empty(len(values) + 1)
+    steps[1:-1], steps[runs.starts] = np.abs(values[1:] - values[:-1]), np.inf
     return np.minimum(steps[:-1], steps[1:])
-
-
-def _above_a_run(values: Floats) -> Floats:
-    return values - _held_by_a_run(values, RUN)
-
-
-def _held_by_a_run(values: Floats, length: int) -> Floats:
-    """The highest level that some run of this length through each value keeps, along the rows."""
-    length = min(length, values.shape[1])
-    runs = values.shape[1] - length + 1
-    floors = reduce(np.minimum, (values[:, i : runs + i] for i in range(length)))
-    held = np.full(values.shape, -np.inf)
-    for i in range(length):
-        np.maximum(held[:, i : runs + i], floors, out=held[:, i : runs + i])
-    return held

@@ -26,8 +26,10 @@ _FOR_A_NUGGET = 1.0
 _HOPELESS, _HOPELESS_PER_ROW = 50.0, 0.1
 # For each coordinate, the step of its differences and its longest move.
 _STEPS, _LONGEST = np.array([0.2, 0.01, 0.01]), np.array([4.0, 0.7, 0.3])
-# A fall in deviance that would move phi by a tenth of its standard error.
-_SETTLED = 0.01
+# From this many knots the noise's steps shrink with its standard error, or no parabola would fit.
+_SHARP = 40_000
+# A fall in deviance that would move phi by a twentieth of its standard error.
+_SETTLED = 0.0025
 # This far in log lam beyond halving its roughest or smoothest component, a spline is at its limit.
 _BEYOND = 7.0
 # A series of this many knots is first searched on a pilot: so many stretches, which together are
@@ -155,9 +157,8 @@ class CorrelationSearch:
             return self._deviances(series[which], points)
 
         box = self.low[series], high[series]
-        # On a long series the noise is known so well that wider steps would bend the parabola.
         steps = np.tile(_STEPS, (len(series), 1))
-        steps[:, MEMORY:] *= np.sqrt(_LONG / np.maximum(self.knot_counts[series, None], _LONG))
+        steps[:, MEMORY:] /= np.sqrt(np.maximum(self.knot_counts[series, None] / _SHARP, 1))
         return descend(deviances, start, box, steps, _LONGEST, _SETTLED, goals)
 
     @np.errstate(divide="ignore")

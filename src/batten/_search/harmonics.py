@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from batten._kernels.harmonics import demodulate
-from batten._runs import run_starts
+from batten._runs import Runs
 from batten._smoothers.joint_rows import JointRows
 from batten._types import Flags, Floats, Integers
 
@@ -23,8 +23,8 @@ _FAINTEST = 0.3
 _UNSEEN, _CELLS = 0.2, 120
 
 
-class Cycles:
-    """Each job's rows, in blocks of whole cycles of one season."""
+class Cycles(Runs):
+    """Each job's rows, as a run of blocks of whole cycles of one season."""
 
     def __init__(self, rows: JointRows, season: int) -> None:
         self.rows, self.turns = rows, rows.turns[season]
@@ -34,15 +34,12 @@ class Cycles:
         opens &= used
         self.blocks = np.where(used, opens.cumsum() - 1, -1)
         self.weights = np.bincount(self.blocks + 1, rows.weights)[1:, None]
-        counts = rows.total(opens * 1)
-        self.firsts, self.pairs = run_starts(counts)[:-1], counts[:, None] - 1
+        super().__init__(rows.total(opens))
+        self.pairs = self.n[:, None] - 1
         # Each block is paired with the one before it, but for a job's first.
         self.follows = np.ones(self.weights.shape)
         self.follows[self.firsts] = 0
         self.before = np.arange(len(self.weights)) - self.follows[:, 0].astype(np.int64)
-
-    def _total(self, per_block: Floats) -> Floats:
-        return np.asarray(np.add.reduceat(per_block, self.firsts))
 
     def standing_out(self, forces: Floats, counts: Integers) -> tuple[Floats, Floats]:
         """For each job and multiple up to its count: the evidence in weighted residuals, and size.
@@ -53,15 +50,15 @@ class Cycles:
         multiples = np.arange(1, counts.max() + 1)
         within, sums = multiples <= counts[:, None], np.zeros((len(weights), len(multiples), 2))
         demodulate()(self.turns, rows.starts, counts, forces, self.blocks, sums)
-        waves, total = sums.view(complex)[..., 0], self._total(weights)
+        waves, total = sums.view(complex)[..., 0], self.total(weights)
         means, roots = waves / weights, waves / np.sqrt(weights)
         paired = 1 / (1 / weights + 1 / weights[before])
-        noise = self._total(_squared(means - means[before]) * paired)
+        noise = self.total(_squared(means - means[before]) * paired)
         noise, differences = self._pooled(noise, within)
         least = (rows.rounding / rows.n)[:, None] + 1e-200
         noise += least
-        power = _squared(self._total(waves)) / (noise * total)
-        agreement = self._total((roots * roots[before].conj()).real * self.follows) / noise
+        power = _squared(self.total(waves)) / (noise * total)
+        agreement = self.total((roots * roots[before].conj()).real * self.follows) / noise
         wandering = agreement > _AGREEMENT * np.sqrt(self.pairs / 2)
         power = np.maximum(power, agreement * wandering)
         # Noise that was measured on few differences has long tails. And a high harmonic is one of
@@ -113,10 +110,10 @@ def unseen_share(rows: JointRows, counts: Integers) -> Floats:
     for season, period in enumerate(map(rows.spread, rows.periods.T)):
         seen = np.zeros((rows.count, _CELLS + 1), bool)
         seen[owner, (rows.x % period * (_CELLS / period)).astype(np.int64)] = True
-        cells, starts = seen.nonzero()[1], run_starts(seen.sum(1))
+        cells, jobs = seen.nonzero()[1], Runs(seen.sum(1))
         following = np.append(cells[1:], 0)
-        following[starts[1:] - 1] = cells[starts[:-1]] + _CELLS
-        shares[:, season] = np.maximum.reduceat(following - cells, starts[:-1]) / _CELLS
+        following[jobs.lasts] = cells[jobs.firsts] + _CELLS
+        shares[:, season] = np.maximum.reduceat(following - cells, jobs.firsts) / _CELLS
     return np.asarray(shares * (shares > np.maximum(_UNSEEN, 0.75 / counts)))
 
 
@@ -128,6 +125,6 @@ def _blocks(rows: JointRows, period: Floats) -> tuple[Integers, Flags]:
     cycles = np.floor(turns[rows.lasts] + margin)
     each = np.maximum(np.minimum(np.ceil(_LEAST_BLOCK * cycles / rows.n), cycles // 2), 1)
     blocks, in_whole = (turns / rows.spread(each)).astype(np.int64), turns < rows.spread(cycles)
-    whole = rows.total(in_whole * 1)
+    whole = rows.total(in_whole)
     enough = (2 * whole > rows.n) & (blocks[rows.firsts + np.maximum(whole - 1, 0)] > 0)
     return blocks, in_whole | rows.spread(~enough)

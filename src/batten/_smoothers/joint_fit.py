@@ -179,11 +179,6 @@ class JointFit:
         np.cumsum(steps, 0, out=amplitudes[-2::-1] if len(steps) else None)
         return np.asarray(np.subtract(last, amplitudes, out=amplitudes))
 
-    @cached_property
-    def seasonal(self) -> Floats:
-        """At each used row."""
-        return np.asarray(self.seasonal_of() * self.rows.y_unit[self.job])
-
     def seasonal_of(self, picked: Flags | None = None) -> Floats:
         """Of some harmonics or all, at each used row, in the joint's unit of y."""
         columns = slice(None) if picked is None else picked.repeat(2)

@@ -13,7 +13,7 @@ from batten._inputs.rows import Rows
 from batten._kernels.joint import GAP, INTENSITY, LEAST_CROSSED, REACH, SCALE, VARIANCE
 from batten._kernels.knots import LEAST_WEIGHT
 from batten._kernels.process import X
-from batten._runs import equal_runs, run_medians, run_starts, sorted_runs
+from batten._runs import Runs
 from batten._smoothers.grouped import group_by
 from batten._smoothers.harmonics import turns_of
 from batten._types import Flags, Floats, Integers
@@ -30,7 +30,7 @@ _SHORTEST_CUTOFF = 2.0
 _LOCALLY_ROUGHER = 10.0
 
 
-class JointRows:
+class JointRows(Runs):
     """Job j is series[j]. Its used rows, by ascending x, are starts[j] to starts[j + 1].
 
     Gaps are in units of its span, y in the knots' units, and a row of median weight has 1.
@@ -47,25 +47,17 @@ class JointRows:
     ) -> None:
         """Each job has a row of `periods`. If any has free `columns`, on all its rows, all do."""
         self.series, self.order, self.periods, self.columns = series, order, periods, columns
-        self.positions, self.n = rows.sorted_positions()
+        self.positions, counts = rows.sorted_positions()
         if len(series) < rows.count:
-            wanted = np.isin(np.arange(rows.count), series)
-            self.positions, self.n = self.positions[wanted.repeat(self.n)], self.n[series]
-        self.x, self.starts = rows.x_of(self.positions), run_starts(self.n)
-        self.count, self.firsts, self.lasts = len(series), self.starts[:-1], self.starts[1:] - 1
+            self.positions = self.positions[np.isin(np.arange(rows.count), series).repeat(counts)]
+        super().__init__(counts[series])
+        self.x = rows.x_of(self.positions)
         self.span, self.knot_counts = knots.extents["span"][series], knots.counts[series]
         self.tied = self.knot_counts < self.n
         self._weigh(rows, knots)
         self._lay_out(knots)
         centre = self.spread(knots.units["centre"][series])
         self._standardise(rows, rows.y[self.positions] / self.spread(self.y_unit) - centre)
-
-    def spread(self, per_job: NDArray[Any]) -> NDArray[Any]:
-        """Each job's value, for arithmetic on the rows."""
-        return per_job if self.count == 1 else per_job.repeat(self.n, 0)
-
-    def total(self, per_row: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(np.add.reduceat(per_row, self.firsts))
 
     def rows_of(self, job: int) -> slice:
         return slice(*self.starts[job : job + 2].tolist())
@@ -77,7 +69,7 @@ class JointRows:
         if rows.weights is not None:
             weights = rows.weights[self.positions] / self.spread(units["weight"])
             weights = np.maximum(weights, LEAST_WEIGHT)
-            self.lightness = run_medians(weights, self.n)
+            self.lightness = self.quantile(weights)
             self.weights = weights / self.spread(self.lightness)
         self.total_weight = self.total(self.weights)
         self.y_unit, self.summary_unit = units["y"], units["summary"]
@@ -115,10 +107,10 @@ class JointRows:
 
     def _usual_gaps(self) -> Floats:
         """The median, of those that are not near ties. A job with a single x has 1."""
-        gaps, counts = self.table[:, GAP][self.is_new], self.knot_counts
-        gaps, firsts = sorted_runs(gaps, counts), run_starts(counts)[:-1]
+        knots, counts = Runs(self.knot_counts), self.knot_counts
+        gaps, firsts = knots.sorted(self.table[:, GAP][self.is_new]), knots.firsts
         longer = gaps[firsts + np.minimum(1 + (counts - 1) * 3 // 4, counts - 1)]
-        small = np.add.reduceat(gaps < _NEAR_TIE * longer.repeat(counts), firsts, dtype=np.int64)
+        small = knots.total(gaps < _NEAR_TIE * knots.spread(longer))
         return np.where(counts > 1, gaps[firsts + (small + counts) // 2], 1.0)
 
     def _grade(self, intensity: Floats, knot: NDArray[Any], ahead: NDArray[Any]) -> None:
@@ -154,7 +146,7 @@ class JointRows:
         self.novelty, self.least_squares = np.ones(low.shape), np.zeros(low.shape)
         self.rounding = np.empty(self.count)
         along = (self.x - self.spread(self.x[self.firsts])) * self.spread(2 / self.span) - 1
-        for jobs, own_rows in equal_runs(self.n):
+        for jobs, own_rows in self.by_length():
             own_along = along[own_rows].reshape(len(jobs), -1)
             own_targets = targets[own_rows].reshape(len(jobs), -1, widest + 1)
             for alike in group_by(self.widths[jobs].tolist()):

@@ -48,6 +48,7 @@ class PartialSpline:
         self.job = np.full(self.count, -1)
         self.job[self.series] = np.arange(len(self.series))
         self.known: list[JointFit | None] = [None] * self.count  # the latest of each series
+        self._offsets: tuple[Sequence[JointFit | None], Floats] = [], np.empty(0)
 
     def _each(self, per_job: Any) -> Floats:
         return np.asarray(np.append(per_job, np.nan)[self.job])
@@ -131,19 +132,22 @@ class PartialSpline:
 
     def offsets(self, fits: Sequence[JointFit | None]) -> Floats:
         """What the terms add to each row."""
+        if fits == self._offsets[0]:
+            return self._offsets[1]
         rows, offsets = self.rows, np.zeros(len(self.rows.y))
         for s, fit in enumerate(fits):
             if fit is None:
                 continue
             x, own = rows.points.own(s)
             if len(fit.harmonics.period):
-                offsets[fit.positions] = fit.seasonal
+                offsets[fit.positions] = fit.seasonal_of() * fit.rows.y_unit[fit.job]
                 if len(fit.x) < len(x):
                     others = np.ones(len(x), bool)
                     others[fit.positions - own.start] = False
                     offsets[own][others] = fit.waves(fit.harmonics.period > 0).at(x[others])
             if fit.rows.columns:
                 offsets[own] += fit.rows.columns[fit.job] @ fit.coefficients
+        self._offsets = fits, offsets
         return offsets
 
     def within_limits(self, log_lam: Floats) -> Floats:
