@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from batten._inputs.rows import Rows
 from batten._kernels.knots import merge_rows
-from batten._kernels.process import INTENSITY, VARIANCE, Process, Y, process_of
+from batten._kernels.process import DECAY, INTENSITY, SCALE, VARIANCE, Process, Y, process_of
 from batten._kernels.records import EXTENT, TALLY, UNITS
 from batten._types import Floats, Integers, Records
 
@@ -77,6 +77,15 @@ class Knots:
         """With a table of its own, which has intensities."""
         table = self.table.copy() if self.graded else np.column_stack([self.table, self.intensity])
         return replace(self, table=table, graded=True)
+
+    def to_a_slow_curve(self) -> tuple[Knots, int]:
+        """With independent noise that such a curve cannot tell from theirs. Also their worth."""
+        if not self.correlated:
+            return self, len(self.table)
+        table, decay = self.table[:, :SCALE].copy(), np.append(self.table[:-1, DECAY], 0)
+        fresh = np.maximum((1 - decay) / (1 + decay), 1e-15)
+        table[:, VARIANCE] += self.table[:, SCALE] ** 2 / fresh
+        return replace(self, table=table, correlated=False), int(fresh.sum())
 
     def of(self, per_row: Floats) -> Floats:
         """For each knot, the value on which its rows agree."""

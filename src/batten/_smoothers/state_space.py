@@ -81,7 +81,7 @@ class StateSpace:
             knots = int(self.knots.counts[which].min())
             extent = (self.ranges["smoothest"][which] - roughest).max()
         stencil = stencils.survey(extent, fine=knots <= FEW_KNOTS)
-        can_bin = self.count == 1 and not (self.process.periodic or self.process.correlated)
+        can_bin = self.count == 1 and not self.process.periodic
         run = self._scan_with_bins if knots >= MANY_KNOTS and can_bin else self._scan
         return roughest, stencil, run(which, roughest, stencil.nodes)
 
@@ -122,21 +122,23 @@ class StateSpace:
     ) -> Floats:
         knots, tasks = knots or self.knots, 2 * len(which) * len(nodes) // WIDTH
         varied = int(trials is not None)
-        halves = np.empty((tasks, (self.size + 4 + 2 * varied) * WIDTH))
+        process = knots.process(self.process.order)
+        halves = np.empty((tasks, (process.belief_size + 4 + 2 * varied) * WIDTH))
         if trials is not None:
             halves[:, : trials.shape[1]] = trials.repeat(2, 0)
         scans = np.zeros((len(which), 2, len(nodes) + 1))
         table, extents = knots.table, knots.extents
         given = table, extents, self.ranges, which, origins, nodes, halves
-        task = partial(scan(self.process, varied), *given)
+        task = partial(scan(process, varied), *given)
         spread(task, tasks, tasks * 4.0 * self.size * len(table) / self.count)
-        join_scans(self.process, varied)(table, extents, which, halves, scans)
+        join_scans(process, varied)(table, extents, which, halves, scans)
         return scans
 
     def _scan_with_bins(self, which: Integers, origins: Floats, nodes: Floats) -> Floats:
         """Where the fit is far smoother than the knots, bins change L and Q only by known terms."""
+        slow, worth = self.knots.to_a_slow_curve()
         for exact in range(WIDTH, len(nodes), WIDTH):
-            if coarse := self._bins(origins[0] + nodes[exact - 1]):
+            if coarse := self._bins(slow, worth // KNOTS_PER_BIN, origins[0] + nodes[exact - 1]):
                 break
         else:
             return self._scan(which, origins, nodes)
@@ -149,16 +151,16 @@ class StateSpace:
             [rough[..., :-1], smooth[..., 1 : 1 - WIDTH], rough[..., -1:]], axis=2
         )
 
-    def _bins(self, log_lam: float) -> Knots | None:
-        """For fits at least this smooth, if they would be few enough to be worth it."""
-        knots, order = self.knots, self.process.order
+    def _bins(self, knots: Knots, most: int, log_lam: float) -> Knots | None:
+        """For fits at least this smooth, if they would be few enough."""
+        order = self.process.order
         lam = math.exp(min(log_lam - self.ranges["unit"].item(), 100.0))
-        limit, most = lam * BIN_WIDTH ** (2 * order), len(knots.table) // KNOTS_PER_BIN
+        limit = lam * BIN_WIDTH ** (2 * order)
         bins_if_even = (knots.tallies["total_weight"].item() / limit) ** (0.5 / order)
         if bins_if_even >= 2 * most and not knots.graded:
             return None
         bins, extents = np.empty((most, knots.table.shape[1])), knots.extents.copy()
-        count = coarsen(self.process)(knots.table, extents["span"].item(), limit, bins)
+        count = coarsen(knots.process(order))(knots.table, extents["span"].item(), limit, bins)
         extents["stop"] = count
         return replace(knots, table=bins[:count], extents=extents) if count else None
 
