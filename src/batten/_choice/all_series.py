@@ -18,7 +18,7 @@ from batten._smoothers.grouped import group_by
 from batten._types import Integers
 
 # Large enough to hide Python's overhead, and small enough to hold several fits of each series.
-_BLOCK_ROWS = 2**17
+_BLOCK_ROWS = 2**18
 
 type Won = list[tuple[Model, Patch]]
 

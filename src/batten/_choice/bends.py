@@ -1,6 +1,9 @@
 """What the second differences of a fit's residuals say about its noise."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,6 +24,19 @@ class _Bends(NamedTuple):
     greatest: Floats  # for each series
 
 
+def _once_for_each_fit[T](ask: Callable[[Posterior], T]) -> Callable[[Posterior], T]:
+    known: WeakKeyDictionary[Posterior, T] = WeakKeyDictionary()
+
+    @wraps(ask)
+    def remembered(posterior: Posterior) -> T:
+        if posterior not in known:
+            known[posterior] = ask(posterior)
+        return known[posterior]
+
+    return remembered
+
+
+@_once_for_each_fit
 def residuals(posterior: Posterior) -> tuple[Floats, Integers]:
     """Of the rows that take part, weighted and by ascending x; and the series of each."""
     rows = posterior.problem.trusted
@@ -47,6 +63,7 @@ def excess_correlation(posterior: Posterior) -> Floats:
     return np.asarray(correlation + posterior.df / posterior.n)
 
 
+@_once_for_each_fit
 def _bends(posterior: Posterior) -> _Bends:
     (values, of_row), count = residuals(posterior), posterior.rows.count
     counts, sizes = np.bincount(of_row, minlength=count), np.zeros(len(values) + 1)

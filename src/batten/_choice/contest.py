@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from batten._parts import take
 from batten._revisions.asked import configured
 from batten._smoothers.grouped import group_by
 from batten._types import Floats, Integers
+
+_NATS = attrgetter("nats")
 
 
 class Model(NamedTuple):
@@ -161,24 +164,17 @@ class Contest:
 
     def leaders(self, **among: Any) -> list[Entry | None]:
         """Each series' best entry, of those with these options. The first wins a tie."""
+        if not among:
+            return [max(known.values(), key=_NATS, default=None) for known in self.entries]
+        options, wanted = attrgetter(*among), attrgetter(*among)(Model(**among))
         return [
             max(
-                (
-                    own
-                    for own in known.values()
-                    if all(getattr(own.model, k) == v for k, v in among.items())
-                )
-                if among
-                else known.values(),
-                key=_nats,
+                (own for own in known.values() if options(own.model) == wanted),
+                key=_NATS,
                 default=None,
             )
             for known in self.entries
         ]
-
-
-def _nats(entry: Entry) -> float:
-    return entry.nats
 
 
 def together(entries: Sequence[Entry | None]) -> Iterator[tuple[Integers, Posterior]]:

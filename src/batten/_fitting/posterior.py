@@ -119,7 +119,7 @@ class Posterior(Part, kind="posterior"):
         """On the spline's scale."""
         return self.problem.working.y - self.fitted
 
-    @property
+    @cached_property
     def n(self) -> Integers:
         counted = np.rint(self.df + self.residual_df)
         return np.where((self.fault == 0) & (counted > 0), counted, 0).astype(np.int64)
@@ -213,13 +213,18 @@ class Posterior(Part, kind="posterior"):
         return take(self, self.rows, series)
 
     def part(self, series: Integers) -> Self:
-        """The same for ascending series, without a second search for their likeliest lam."""
+        """The same for ascending series, with their likeliest lam.
+
+        The latest is kept with all that it has worked out, since it tends to be asked for again.
+        """
         if len(series) == self.rows.count:
             return self
-        taken = self.take(series)
-        if "likeliest" in vars(self):
-            vars(taken)["likeliest"] = Minimum(*(own[series] for own in self.likeliest))
-        return taken
+        known: tuple[Integers, Self] | None = vars(self).get("_part")
+        if known is None or not np.array_equal(known[0], series):
+            known = vars(self)["_part"] = series, self.take(series)
+            if "likeliest" in vars(self):
+                vars(known[1])["likeliest"] = Minimum(*(own[series] for own in self.likeliest))
+        return known[1]
 
     def is_valid(self, rows: Rows) -> bool:
         shape = None if self.coefficients is None else self.coefficients.shape[1:]

@@ -1,5 +1,6 @@
 """Fitting any number of series: in blocks, on threads, and with whatever must be learnt first."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -80,8 +81,9 @@ def _fit_in_blocks(request: Request) -> Posterior:
 
 
 def block_edges(rows: Rows, size: int) -> Integers:
-    """The first series of each block of about this many rows, and the end."""
+    """The first series of each block, and the end. They are even, of at most about `size` rows."""
     cost = np.cumsum(np.maximum(np.diff(rows.starts), _SHORTEST))
+    size = math.ceil(cost[-1] / math.ceil(cost[-1] / size))
     return np.concatenate([[0], np.flatnonzero(np.diff((cost - 1) // size)) + 1, [rows.count]])
 
 

@@ -84,7 +84,7 @@ class Rows:
     @property
     def used(self) -> Flags:
         """Which rows take part in the fit."""
-        present = ~np.isnan(self.y) & ~np.isnan(self.points.every_x)
+        present = ~(np.isnan(self.y).reshape(-1, max(len(self.x), 1)) | np.isnan(self.x)).ravel()
         return present if self.weights is None else present & (self.weights > 0)
 
     @property
@@ -94,7 +94,7 @@ class Rows:
 
     def spread(self, per_series: NDArray[Any]) -> NDArray[Any]:
         """Each series' value, on each of its rows."""
-        return np.repeat(per_series, np.diff(self.starts))
+        return np.repeat(per_series, self.starts[1:] - self.starts[:-1])
 
     def total(self, per_row: NDArray[Any]) -> Floats:
         """The sum over each series' rows."""
@@ -108,8 +108,13 @@ class Rows:
         positions, used = np.arange(len(self.y)), self.used
         if self.order is not None:
             positions = np.resize(self.order, len(self.y)) + self.spread(self.starts[:-1])
-        positions, counts = positions[used[positions]], self.total(used).astype(np.int64)
-        x = self.x if self.count == 1 and self.order is None else self.x_of(positions)
+        counts = self.starts[1:] - self.starts[:-1]
+        if not used.all():
+            positions, counts = positions[used[positions]], self.total(used).astype(np.int64)
+        if self.shares_x:
+            x = self.x if self.order is None else self.x[self.order]
+        else:
+            x = self.x[positions]
         if (x[1:] == x[:-1]).any():
             self._order_ties(positions, counts)
         return positions, counts

@@ -69,7 +69,7 @@ class Result(Framed):
     @property
     def n(self) -> Any:
         """How many rows took part in the fit."""
-        return self._frame.layout.per_series(self._posterior.n)
+        return self._frame.layout.per_series(self._posterior.n.copy())
 
     @cached_property
     def selection(self) -> Selection | None:

@@ -44,7 +44,10 @@ class Coordinates:
 
     def __init__(self, longest: Floats) -> None:
         self.longest = longest
-        self.most_memory = np.minimum(-np.log(-np.expm1(-1 / longest)), 20.0)
+
+    @property
+    def most_memory(self) -> Floats:
+        return np.asarray(np.minimum(-np.log(-np.expm1(-1 / self.longest)), 20.0))
 
     @np.errstate(all="ignore")
     def parameters(self, memory: Floats, reach: Floats) -> tuple[Floats, Floats]:
