@@ -8,7 +8,7 @@ from batten._choice.tolls import ROUGH_FIT
 from batten._fitting.posterior import Posterior
 from batten._fitting.rounding import find_rounding, least_table_variance
 from batten._inputs.rows import Rows
-from batten._revisions.autocorrelation import AR1
+from batten._revisions.autocorrelation import AR1, usual_gaps
 from batten._revisions.oddness import beyond_chance
 from batten._revisions.prediction import Predictor
 from batten._revisions.spikes import SetSpikesAside
@@ -59,7 +59,7 @@ def periods(posterior: Posterior, calendar: Calendar) -> list[float | None]:
     found, knots = find_periods(rows, calendar), posterior.problem.independent_knots
     if not any(found):
         return found
-    run, gap = find_rounding(rows).run, knots.extents["span"] / np.maximum(knots.counts, 1)
+    run, gap = find_rounding(rows).run, usual_gaps(rows)[1] / np.maximum(knots.counts, 1)
     pairs = zip(found, np.where(run > 2, _RUNS_IN_A_CYCLE * run * gap, 0).tolist(), strict=True)
     return [period if period and period > least else None for period, least in pairs]
 
@@ -146,7 +146,7 @@ def _is_switching(rows: Rows) -> Flags:
 def _gain_from_correlation(posterior: Posterior) -> Floats:
     problem, ones = posterior.problem, np.ones(posterior.rows.count)
     knots = problem.independent_knots
-    spacing = knots.extents["span"] / np.maximum(knots.counts - 1, 1)
+    spacing = usual_gaps(problem.trusted)[1] / np.maximum(knots.counts, 1)
     trial = problem.with_variances(AR1(_DECAY * ones, _NUGGET * ones, spacing, ones))
     score = minimise(Objective(trial.smoother, REML())).score
     gain = (posterior.n - problem.null_dimension) / 2 * np.log(posterior.likeliest.score / score)

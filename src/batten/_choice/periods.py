@@ -16,6 +16,8 @@ from batten._types import Floats, Integers
 _LEAST_CYCLES, _LEAST_OF_CALENDAR = 3.8, 1.9
 # So is one of more rows than this, which the spline follows well and far more quickly.
 _LONGEST = 1000
+# Fewer distinct x than this cannot show two cycles.
+_FEWEST = 11
 # In cycles a row.
 _FASTEST = 0.42
 # The spectrum is worked out at this many points for each that the record resolves, and its level is
@@ -116,12 +118,14 @@ def _on_grid(x: Floats, y: Floats) -> tuple[float, Floats]:
     With too few distinct x for any season, the grid is empty.
     """
     firsts = np.flatnonzero(np.append(True, x[1:] > x[:-1]))
-    if len(firsts) < 4 * _LEAST_OF_CALENDAR + 3:
+    if len(firsts) < _FEWEST:
         return 1.0, y[:, :0]
     if len(firsts) < len(x):
         x, y = x[firsts], np.add.reduceat(y, firsts, axis=1) / np.diff(firsts, append=len(x))
-    gaps = np.diff(x)
-    usual = max(float(np.median(gaps)), (x[-1] - x[0]) / (_SPARSEST * len(x)))
+    median = float(np.median(np.diff(x)))
+    own = _main_stretch(x, median)
+    x, y, gaps = x[own], y[:, own], np.diff(x[own])
+    usual = max(median, (x[-1] - x[0]) / (_SPARSEST * len(x)))
     size = round((x[-1] - x[0]) / usual)
     if np.abs(gaps / usual - np.rint(gaps / usual)).mean() < 0.1:  # Rows lie on a lattice.
         size = int(np.rint(gaps / usual).sum())
@@ -129,6 +133,17 @@ def _on_grid(x: Floats, y: Floats) -> tuple[float, Floats]:
         return float(gaps.mean()), y
     grid, step = np.linspace(x[0], x[-1], size + 1, retstep=True)
     return float(step), np.array([np.interp(grid, x, own) for own in y])
+
+
+def _main_stretch(x: Floats, usual_gap: float) -> slice:
+    """Without what lies beyond a gap that would fill much of the grid, as a mistyped date does."""
+    first, last = 0, len(x)
+    while (span := x[last - 1] - x[first]) > _SPARSEST * (last - first) * usual_gap:
+        cut = first + 1 + int(np.diff(x[first:last]).argmax())
+        if x[cut] - x[cut - 1] < span / 3 or max(cut - first, last - cut) < _FEWEST:
+            break
+        first, last = (first, cut) if cut - first > last - cut else (cut, last)
+    return slice(first, last)
 
 
 def _fast_length(least: int) -> int:

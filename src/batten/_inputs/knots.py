@@ -1,5 +1,6 @@
 """Rows as the solvers want them: sorted, scaled, with ties merged and nothing missing."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,10 +8,13 @@ from numpy.typing import NDArray
 
 from batten._inputs.rows import Rows
 from batten._kernels.knots import merge_rows
-from batten._kernels.process import DECAY, INTENSITY, SCALE, VARIANCE, Process, Y, process_of
+from batten._kernels.process import DECAY, INTENSITY, SCALE, VARIANCE, Process, X, Y, process_of
 from batten._kernels.records import EXTENT, TALLY, UNITS
+from batten._runs import Runs
 from batten._types import Floats, Integers, Records
 
+# A gap of less than this share of the span is no threat to it as a measure.
+_VAST = 0.25
 _UNUSED_WEIGHTS, _UNUSED_ORDER = np.empty(0), np.empty(0, np.int64)
 
 
@@ -67,6 +71,20 @@ class Knots:
     @property
     def intensity(self) -> Floats:
         return self.table[:, INTENSITY] if self.graded else np.ones(len(self.table))
+
+    def occupied_share(self) -> Floats:
+        """Of each series' span. A gap counts for no more than the shorter nine tenths together.
+
+        So a mistyped date does not pass for a long record.
+        """
+        gaps = np.diff(self.table[:, X], append=0.0)
+        gaps[self.extents["stop"][self.counts > 0] - 1] = 0
+        runs, share = Runs(self.counts), np.ones(len(self.extents))
+        vast = np.flatnonzero(gaps > runs.spread(self.extents["span"] * _VAST))
+        for s in set((runs.starts.searchsorted(vast, "right") - 1).tolist()):
+            own = np.sort(gaps[runs.firsts[s] : runs.lasts[s]])
+            share[s] = np.minimum(own, own[: math.ceil(0.9 * len(own))].sum()).sum() / own.sum()
+        return share
 
     def intensified(self, per_row: Floats) -> Knots:
         """With the intensity of the gap after each row's knot multiplied by the row's value."""

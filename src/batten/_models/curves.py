@@ -18,11 +18,12 @@ from batten._inputs.axis import Axis
 from batten._inputs.data import folded, read_beside, read_data, read_sizes
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import one_of, refuse
+from batten._inputs.repeats import without_repeats
 from batten._models.quantiles import fit_each, is_several, read_levels
 from batten._models.settings import Settings, measure_lengths, read_selector, read_settings, takes
 from batten._options import MAX_SEGMENTS, PSplineOptions, SplineOptions
 from batten._results.fit import Fit
-from batten._revisions.asked import configured
+from batten._revisions.asked import asked_for, configured
 
 
 @takes(SplineOptions)
@@ -107,6 +108,9 @@ def read_request(
     for name in "exposure", "trials":
         if settings[name] is not None:
             settings[name] = read_sizes(name, settings[name], settings["data"], y, rows, frame)
+    if asked_for(settings):
+        columns = (settings[name] for name in ("covariates", "subject", "exposure", "trials"))
+        rows = without_repeats(rows, [own for own in columns if own is not None])
     measure_lengths(options, settings, given, frame.axis)
     if settings["max_gap"] is not None:
         frame = replace(frame, max_gap=settings["max_gap"])

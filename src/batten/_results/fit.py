@@ -16,6 +16,7 @@ from batten._fitting.posterior import Posterior
 from batten._fitting.quantile import Quantile
 from batten._inputs.numbers import as_numbers, number_in, refuse, refuse_infinity, whole_number
 from batten._inputs.points import Points
+from batten._inputs.repeats import with_repeats
 from batten._results import residuals
 from batten._results.curve import Curve
 from batten._results.findings import findings, model_facts
@@ -186,7 +187,7 @@ class Fit(WithTerms, Result):
     @property
     def outliers(self) -> Any:
         """For each row, whether it was set aside."""
-        return self._per_row(self._set_aside())
+        return self._per_row(with_repeats(self._posterior.rows, self._set_aside()))
 
     def _set_aside(self) -> Flags:
         return per_row(self._posterior, lambda own: own.problem.set_aside)

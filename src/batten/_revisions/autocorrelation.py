@@ -1,7 +1,6 @@
 """AR(1) noise, perhaps with an independent part, and how it is learnt."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from batten._inputs.rows import Rows
 from batten._kernels.likelihood import IF_INDEPENDENT
 from batten._kernels.process import DECAY, INTENSITY, LEAST_SHOCK, SCALE, SHOCK, VARIANCE, X
 from batten._parts import per_row, per_series, put
+from batten._runs import Runs
 from batten._search.correlation import CorrelationSearch, Smoothness, long_run_variance
 from batten._smoothers.state_space import StateSpace
 from batten._types import Flags, Floats
@@ -153,7 +153,7 @@ def with_ar1(problem: Problem, settings: dict[str, Any], frame: Frame) -> Proble
     with np.errstate(all="ignore"):
         rows = problem.rows.tied(lambda gaps: _TIED * np.sort(gaps)[3 * len(gaps) // 4])
         record = rows.at(frame.x) if period else rows
-        spacing, covered = _gaps(record)
+        spacing, covered = usual_gaps(record)
     cycles = np.maximum(covered / period, 1) if period else np.ones(count)
     unfolded = record.points.every_x if period else None
     learnt = settings["phi"] is None
@@ -162,16 +162,16 @@ def with_ar1(problem: Problem, settings: dict[str, Any], frame: Frame) -> Proble
     return replace(problem, rows=rows).with_noise(correlation=noise)
 
 
-def _gaps(rows: Rows) -> tuple[Floats, Floats]:
+def usual_gaps(rows: Rows) -> tuple[Floats, Floats]:
     """For each series: its median gap, and how much of x it covers."""
     positions, counts = rows.sorted_positions()
-    x, spacing, covered = rows.x_of(positions), np.ones(rows.count), np.zeros(rows.count)
-    for s, (start, stop) in enumerate(pairwise([0, *np.cumsum(counts)])):
-        gaps = np.diff(x[start:stop])
-        if len(gaps := gaps[(gaps > 0) & (gaps < np.inf)]):
-            spacing[s] = np.sort(gaps)[[(len(gaps) - 1) // 2, len(gaps) // 2]].sum() / 2
-            covered[s] = np.minimum(gaps, _BREAK * spacing[s]).sum() + spacing[s]
-    return spacing, covered
+    gaps, owner = np.diff(rows.x_of(positions)), np.arange(rows.count).repeat(counts)
+    counted = (gaps > 0) & (gaps < np.inf) & (owner[1:] == owner[:-1])
+    gaps, owner = gaps[counted], owner[1:][counted]
+    runs = Runs(np.bincount(owner, minlength=rows.count))
+    spacing = np.where(runs.n, runs.quantile(gaps), 1.0)
+    covered = np.bincount(owner, np.minimum(gaps, _BREAK * runs.spread(spacing)), rows.count)
+    return spacing, covered + spacing * (runs.n > 0)
 
 
 def _ar1(problem: Problem) -> AR1:
@@ -197,10 +197,11 @@ def _learn(problem: Problem, selector: Selector) -> dict[str, Any]:
     # Tied rows count once in the range of lam too, so that they change nothing about the search.
     on_trial.tallies["total_weight"] *= knots.counts / np.maximum(knots.tallies["n"], 1)
     smoother = StateSpace(rows, on_trial, curve_prior(problem).order)
-    longest = LONGEST_MEMORY * knots.extents["span"] / noise.spacing
+    occupied = knots.occupied_share()
+    longest = LONGEST_MEMORY * occupied * knots.extents["span"] / noise.spacing
 
     def search(given: Smoothness | None) -> AR1:
-        decay, nugget = CorrelationSearch(smoother, noise.spacing, longest, given).run()
+        decay, nugget = CorrelationSearch(smoother, noise.spacing, longest, occupied, given).run()
         return replace(noise, decay=decay, nugget=nugget)
 
     if isinstance(selector, ByCriterion):

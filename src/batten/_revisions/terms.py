@@ -35,7 +35,8 @@ class LearnVariances(Revision):
         rows, levels = design.rows, _levels(problem, selector)
         levels = None if levels is None else levels[rows.series]
         given = Given(self.correlation, self.phi, levels, isinstance(selector, ByLam))
-        longest = LONGEST_MEMORY / rows.usual_gap
+        longest = LONGEST_MEMORY * problem.independent_knots.occupied_share()[rows.series]
+        longest /= rows.usual_gap
         fits = Search(rows, design.highest, given, longest).run() if rows.count else []
         problem = _with_variances(problem, fits)
         assert isinstance(problem.smoother, PartialSpline)

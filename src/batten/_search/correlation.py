@@ -74,12 +74,20 @@ class CorrelationSearch:
     """By restricted likelihood. The smoother's table is as `deviances` needs it."""
 
     def __init__(
-        self, smoother: StateSpace, spacing: Floats, longest: Floats, given: Smoothness | None
+        self,
+        smoother: StateSpace,
+        spacing: Floats,
+        longest: Floats,
+        occupied: Floats,
+        given: Smoothness | None,
     ) -> None:
-        """`spacing` is the usual gap, and the memory lasts at most `longest` of those."""
+        """`spacing` is the usual gap, and the memory lasts at most `longest` of those.
+
+        The rows take up the share `occupied` of each span.
+        """
         self.smoother, self.longest, self.given = smoother, longest, given
         self.gaps = smoother.knots.extents["span"] / spacing
-        self.knot_counts = smoother.knots.counts
+        self.knot_counts, self.occupied = smoother.knots.counts, occupied
         self.low, self.high = np.zeros((2, smoother.count, 3))
         self.high[:, MEMORY], self.high[:, REACH] = Coordinates(longest).most_memory, 1
         self.low[:, LEVEL] = smoother.ranges["roughest"] - _BEYOND
@@ -138,7 +146,8 @@ class CorrelationSearch:
         points[..., MEMORY:] = noises[:, None]
         # From a cutoff period of a gap or two, to one of the whole span.
         smoothest, knots = high[..., LEVEL] - _BEYOND, self.knot_counts[series, None]
-        roughest = smoothest - 2 * self.smoother.process.order * np.log(knots + 1)
+        gaps = (knots + 1) / self.occupied[series, None]
+        roughest = smoothest - 2 * self.smoother.process.order * np.log(gaps)
         roughest = np.maximum(roughest, least)
         extent = np.maximum(smoothest - roughest - 2 * noises[:, 0], 1)
         points[..., LEVEL] = roughest[..., None] + extent[..., None] * np.linspace(0, 1, WIDTH)

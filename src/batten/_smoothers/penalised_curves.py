@@ -1,7 +1,8 @@
 """A P-spline's pieces and posterior."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 lazy from scipy.linalg import solve_banded
@@ -10,6 +11,7 @@ from batten._inputs.points import Points
 from batten._kernels.process import DECAY, SCALE, SHOCK, VARIANCE, X
 from batten._smoothers.penalised import DENSE_CELLS, Penalised
 from batten._smoothers.pieces import Pieces
+from batten._smoothers.tikhonov import Tikhonov
 from batten._types import Floats
 
 
@@ -21,12 +23,10 @@ class PenalisedCurves:
     def pieces(self) -> Pieces:
         return self.smoother.pieces(self.smoother.shrink(self.log_lam)[0])
 
-    def _random_curves(self, s: int, at_rows: bool = False) -> Floats:
+    def _random_curves(self, s: int, root_of: Callable[[Tikhonov, float], Floats]) -> Floats:
         """(break, power, curve). Times sigma and normal factors, they sum to a posterior error."""
         group = self.smoother.groups[self.smoother.group[s]]
-        root = group.tikhonov.covariance_root(self.log_lam[s], at_rows) / np.sqrt(
-            group.units["weight"][0]
-        )
+        root = root_of(group.tikhonov, self.log_lam[s]) / np.sqrt(group.units["weight"][0])
         return np.asarray(group.basis.splines.taylor(root))
 
     @cached_property
@@ -35,11 +35,11 @@ class PenalisedCurves:
 
     def _independent_parts(self, at_rows: bool) -> list[Pieces]:
         """The random curves, reduced on each segment to as few curves as it has terms."""
-        reduced = []
+        reduced, root_of = [], partial(Tikhonov.covariance_root, at_rows=at_rows)
         for group in self.smoother.groups:
             curves = (
                 np.pad(
-                    self._random_curves(s, at_rows).swapaxes(1, 2),
+                    self._random_curves(s, root_of).swapaxes(1, 2),
                     ((0, 0), (0, self.pieces.terms), (0, 0)),
                 )
                 for s in group.members
@@ -85,7 +85,7 @@ class PenalisedCurves:
         rng: np.random.Generator,
     ) -> Floats:
         own = self.pieces.part(s)
-        curves = self._random_curves(s)
+        curves = self._random_curves(s, Tikhonov.cholesky_root)
         errors = (
             sigma * (curves @ factors) for factors in rng.standard_normal((count, curves.shape[2]))
         )

@@ -156,6 +156,11 @@ class Tikhonov:
         seen = np.pad(sizes[: len(self.sizes)], (0, len(directions) - len(self.sizes)))
         return np.hstack([self.from_null_basis, self._lift(directions.T / np.sqrt(seen**2 + lam))])
 
+    def cholesky_root(self, log_lam: float) -> Floats:
+        """The one that does not depend on how an SVD happened to turn, so that draws do not."""
+        triangle = np.linalg.qr(self.covariance_root(log_lam).T, mode="r")
+        return np.asarray(triangle.T * np.where(triangle.diagonal() < 0, -1, 1))
+
     def leverage(self, rows: Floats, a: Floats) -> Floats:
         """For weighted rows of the design, as (rows of a, rows)."""
         basis = rows @ self._coefficients(np.eye(len(self.sizes)))
