@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from dense import cubic_spectrum, textbook_scores
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 import batten
 
@@ -51,15 +52,17 @@ def test_global_minimum_with_a_thousand_points_and_two_scales(name, rng):
 
 @pytest.mark.parametrize("fast", [0, 0.03, 0.1, 1])
 @pytest.mark.parametrize("design", ["even", "random", "clustered"])
-def test_binned_survey_leads_to_the_exact_minimum(design, fast, rng):
+@pytest.mark.parametrize("phi", [0, 0.7])
+def test_binned_survey_leads_to_the_exact_minimum(design, fast, phi, rng):
     x = {
         "even": np.linspace(0, 1, 20_000),
         "random": rng.random(20_000),
         "clustered": rng.random(20_000) ** 6,
     }[design]
-    fit = batten.spline(
-        x, np.sin(9 * x) + fast * np.sin(2000 * x) + 0.3 * rng.standard_normal(len(x))
-    )
+    noise = 0.3 * lfilter([1], [1, -phi], rng.standard_normal(len(x)))
+    x = np.sort(x) if phi else x
+    y = np.sin(9 * x) + fast * np.sin(2000 * x) + noise
+    fit = batten.spline(x, y, noise="ar1" if phi else None)
     curve = fit.selection
     assert abs(np.log(fit.lam / curve.lam[np.nanargmin(curve.score)])) <= 0.026
 

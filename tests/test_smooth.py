@@ -165,6 +165,62 @@ def test_each_of_many_series_gets_the_fit_that_it_would_alone(many):
     assert "1 of 6 series have a season" in repr(many)
 
 
+def test_series_with_other_periods_lengths_and_spikes_are_fitted_as_if_alone(rng, tmp_path):
+    periods, x = [7, 12, 12, 17.3, 24, 31], np.arange(300.0)
+    y = np.sin(2 * np.pi * x[:, None] / periods) ** 3 + rng.normal(0, 0.1, (300, 6))
+    y[rng.random(y.shape) < [0, 0.1, 0.3, 0, 0.2, 0]] = np.nan
+    y[[40, 150, 260], 1::2], y[200:, 0] = 5, np.nan
+    batten.smooth(x, y).save(tmp_path / "fit")
+    fit = batten.load(tmp_path / "fit")
+    assert list(fit.season) == pytest.approx(periods, abs=0.02)
+    for s in range(6):
+        alone = batten.smooth(x, y[:, s])
+        assert fit[s].model == alone.model
+        assert gap(fit.fitted[:, s], alone.fitted) < 1e-7
+        assert gap(fit.se()[:, s], alone.se()) < 1e-7
+
+
+@pytest.mark.parametrize("name", MIXED.columns)
+@pytest.mark.parametrize(
+    ("again", "shift"), [(np.r_[:N], 0), (np.r_[90:150], 0), (np.r_[:60], 1e-3)]
+)
+def test_rows_that_come_twice_count_once(name, again, shift):
+    x, y = np.r_[X, X[again] + shift], MIXED[name].to_numpy()[np.r_[:N, again]]
+    fit, clean = batten.smooth(x, y), batten.smooth(X, y[:N])
+    assert {name: fit.model[name] for name in clean.model} == clean.model
+    assert fit.n == clean.n
+    assert gap(fit.interval(X), clean.interval(X)) < 1e-6
+    for model in fit.model, clean.model:
+        assert gap(batten.spline(x, y, **model).fitted, fit.fitted) < 1e-9
+    if not shift:
+        assert fit.outliers.tolist() == clean.outliers[np.r_[:N, again]].tolist()
+
+
+@pytest.mark.parametrize("options", [{}, {"noise": "ar1"}, {"adaptive": True}], ids=str)
+def test_the_bends_that_evidence_charges_for_are_the_curves_own(options):
+    fit = batten.spline(X, MIXED["adaptive"].to_numpy(), order=4, **options)
+    smoother = fit._posterior.problem.smoother
+    found = smoother.mean_square_bends(fit._posterior.log_lam)[0] * smoother.knots.units["y"] ** 2
+    expected = [np.mean((fit(X, k) * np.ptp(X) ** k) ** 2) for k in (2, 3)]
+    assert found == pytest.approx(expected, rel=1e-7)
+
+
+def test_replicates_that_agree_by_chance_all_count(rng):
+    x = np.arange(20.0).repeat(5)
+    assert batten.smooth(x, x > 9.5, family="binomial").n == 100
+    assert batten.smooth(x, rng.poisson(2, 100)).n == 100
+    assert batten.smooth(x, x // 1, trials=np.tile(20 + np.arange(5), 20)).n == 100
+
+
+@pytest.mark.parametrize("name", ["season", "noise"])
+@pytest.mark.parametrize("stray", [10.0 * N, -2000.0 * N])
+def test_a_mistyped_x_changes_little_about_the_rest(name, stray):
+    y = MIXED[name].to_numpy()
+    fit, clean = batten.smooth(np.r_[X[:-1], stray], y), batten.smooth(X[:-1], y[:-1])
+    assert (fit.season, fit.model["noise"]) == (clean.season, clean.model["noise"])
+    assert rms((fit(X[:-1]) - clean.fitted) / clean.se()) < 1
+
+
 def test_different_models_are_saved_together(many, tmp_path):
     many.save(tmp_path / "fit")
     for other in batten.load(tmp_path / "fit"), pickle.loads(pickle.dumps(many)):

@@ -11,6 +11,7 @@ from dense import ar1_noise, gap, rms
 from scipy.integrate import quad
 
 import batten
+from batten._fitting.evidence import evidence
 
 MONTHS = np.arange(240.0)
 
@@ -108,6 +109,21 @@ def test_everything_agrees_with_dense_algebra(mixture, order, noise, season):
     mean, covariance = reference.curve(points, 0, 1, 1, covariates[:5])
     assert gap(fit(points, covariates=covariates[:5]), mean) < 1e-8
     assert gap(fit.se(points, covariates=covariates[:5]), np.sqrt(np.diag(covariance))) < 1e-8
+
+
+@pytest.mark.parametrize("noise", ["independent", "ar1"])
+def test_the_evidence_for_seasons_differs_as_their_dense_likelihoods_do(mixture, noise):
+    x, y, weights, covariates = mixture
+    found, expected = [], []
+    for season in 1.25, 3.3, [1.25, 3.3]:
+        options = {"covariates": covariates, "season": season, "noise": noise}
+        fit = batten.spline(x, y, weights=weights, lam=30.0, **options)
+        own = Reference(fit, *mixture)
+        bordered = -np.linalg.slogdet(own.inverse)[1]
+        freedom = len(x) - len(own.inverse[len(x) :])
+        expected.append(-(bordered + freedom * np.log(y @ own.solution[: len(x)])) / 2)
+        found.append(evidence(fit._posterior)[0])
+    assert np.diff(found) == pytest.approx(np.diff(expected), abs=1e-6)
 
 
 def test_draws_have_the_posteriors_covariance(mixture):
@@ -317,6 +333,17 @@ def test_each_of_many_series_gets_its_own_fit(monthly, rng):
         assert gap(fit.fitted[:, s], alone.fitted) < 1e-12
         assert gap(fit.trend.se()[:, s], alone.trend.se()) < 1e-9
         assert gap(fit.seasonal[s](), alone.seasonal()) < 1e-9
+
+
+def test_a_series_that_cannot_have_its_terms_spares_the_rest(rng):
+    y = cycle(MONTHS)[:, None] + rng.normal(0, 0.2, (240, 5))
+    y[15:, 1], y[100:, 2], y[MONTHS % 12 > 0, 3] = np.nan, np.nan, np.nan
+    with pytest.warns(batten.SeriesWarning):
+        fit = batten.spline(MONTHS, y, season=12, jumps=120)
+    assert list(fit.failures) == [1, 2, 3]
+    for s in 0, 4:
+        alone = batten.spline(MONTHS, y[:, s], season=12, jumps=120)
+        assert gap(fit.se()[:, s], alone.se()) < 1e-9
 
 
 def test_a_group_may_lack_a_category(rng):

@@ -260,9 +260,12 @@ class Chooser:
         plain, higher = _only(plain, clear), _only(higher, clear)
         # Correlated noise may in turn have taken detail, which suits the lower order or a profile.
         slow = [own and own.phi > _SLOW for own in higher]
-        plain = _only(plain, _either(slow, short, self._hinted(hints.hidden_detail, higher)))
-        correlated(_only(plain, [n < _LONG for n in self.n]), order=first.order)
-        correlated(self._open("adaptive", plain), order=first.order, adaptive=True)
+        detailed = _only(plain, _either(slow, short, self._hinted(hints.hidden_detail, higher)))
+        # Or it has lost to the plain spline only by its order, for which a long gap is dear.
+        beaten = [own is leader for own, leader in zip(plain, contest.leaders(), strict=True)]
+        lower = _only(plain, _either(detailed, beaten))
+        correlated(_only(lower, [n < _LONG for n in self.n]), order=first.order)
+        correlated(self._open("adaptive", detailed), order=first.order, adaptive=True)
 
     def _try_correlated(
         self,

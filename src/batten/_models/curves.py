@@ -21,7 +21,7 @@ from batten._inputs.numbers import one_of, refuse
 from batten._inputs.repeats import without_repeats
 from batten._models.quantiles import fit_each, is_several, read_levels
 from batten._models.settings import Settings, measure_lengths, read_selector, read_settings, takes
-from batten._options import MAX_SEGMENTS, PSplineOptions, SplineOptions
+from batten._options import MAX_SEGMENTS, PSplineOptions, SmoothOptions, SplineOptions
 from batten._results.fit import Fit
 from batten._revisions.asked import asked_for, configured
 
@@ -108,7 +108,9 @@ def read_request(
     for name in "exposure", "trials":
         if settings[name] is not None:
             settings[name] = read_sizes(name, settings[name], settings["data"], y, rows, frame)
-    if asked_for(settings):
+    # The plain spline's criterion allows for repeats itself, and its curve keeps their weight.
+    named = settings | {"noise": None} if settings["noise"] == "independent" else settings
+    if options is SmoothOptions or asked_for(named):
         columns = (settings[name] for name in ("covariates", "subject", "exposure", "trials"))
         rows = without_repeats(rows, [own for own in columns if own is not None])
     measure_lengths(options, settings, given, frame.axis)
