@@ -190,7 +190,8 @@ def test_rows_that_come_twice_count_once(name, again, shift):
     assert {name: fit.model[name] for name in clean.model} == clean.model
     assert fit.n == clean.n
     assert gap(fit.interval(X), clean.interval(X)) < 1e-6
-    for model in fit.model, clean.model:
+    assert "only repeat others" in repr(fit)
+    for model in [fit.model] + [clean.model] * (name != "plain"):
         assert gap(batten.spline(x, y, **model).fitted, fit.fitted) < 1e-9
     if not shift:
         assert fit.outliers.tolist() == clean.outliers[np.r_[:N, again]].tolist()
@@ -209,7 +210,20 @@ def test_replicates_that_agree_by_chance_all_count(rng):
     x = np.arange(20.0).repeat(5)
     assert batten.smooth(x, x > 9.5, family="binomial").n == 100
     assert batten.smooth(x, rng.poisson(2, 100)).n == 100
+    assert batten.smooth(x, x % 2, family="binomial").n == 100
+    assert batten.smooth(x, x + (np.arange(100) % 5 == 0)).n == 100
+    assert batten.smooth(x[:30], np.sqrt(x[:30])).n == 30
+    dose = np.logspace(-3, 3, 60)
+    assert batten.smooth(dose, np.round(100 * dose / (dose + 10))).n == 60
     assert batten.smooth(x, x // 1, trials=np.tile(20 + np.arange(5), 20)).n == 100
+
+
+@pytest.mark.parametrize(
+    "neutral", [{"noise": "independent"}, {"family": "gaussian"}, {"jumps": []}, {"season": []}]
+)
+def test_the_plain_spline_keeps_its_repeats_however_it_is_named(neutral):
+    rows = np.r_[:N, :30]
+    assert batten.spline(X[rows], MIXED["plain"].to_numpy()[rows], **neutral).n == N + 30
 
 
 @pytest.mark.parametrize("name", ["season", "noise"])

@@ -1,6 +1,7 @@
 """Seasons, covariates, jumps and kinks, against dense algebra and on data that they are for."""
 
 import pickle
+import tracemalloc
 
 import dense
 import numpy as np
@@ -344,6 +345,18 @@ def test_a_series_that_cannot_have_its_terms_spares_the_rest(rng):
     for s in 0, 4:
         alone = batten.spline(MONTHS, y[:, s], season=12, jumps=120)
         assert gap(fit.se()[:, s], alone.se()) < 1e-9
+
+
+def test_one_finely_shaped_season_does_not_swell_its_batch(rng):
+    x = np.arange(1095.0)
+    y = cycle(x, 365)[:, None] + rng.normal(0, 0.3, (1095, 50))
+    y[:, 0] += np.tile(rng.normal(0, 3, 365), 3)
+    batten.spline(x, y[:, :2], season=365)
+    tracemalloc.start()
+    batten.spline(x, y, season=365)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * y.nbytes  # With rows as wide as the widest series', it is over 500.
 
 
 def test_a_group_may_lack_a_category(rng):

@@ -24,7 +24,7 @@ class Runs:
         self.firsts, self.lasts = self.starts[:-1], self.starts[1:] - 1
 
     def spread(self, per_run: NDArray[Any]) -> NDArray[Any]:
-        """Each run's value, for arithmetic on the elements."""
+        """Each run's value on each of its elements. A single run's is left to broadcast."""
         return per_run if self.count == 1 else per_run.repeat(self.n, 0)
 
     def total(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -50,7 +50,7 @@ class Runs:
         return ordered
 
     def quantile(self, values: Floats, level: float = 0.5) -> Floats:
-        """NaN for a run that is empty, or that holds one."""
+        """NaN for a run that is empty, or that holds a NaN."""
         quantiles = np.full(self.count, np.nan)
         for runs, elements in self.by_length():
             ordered = np.sort(values[elements].reshape(len(runs), -1))

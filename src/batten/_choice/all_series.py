@@ -1,14 +1,16 @@
 """Choosing for any number of series: in blocks, on threads, and at any given smoothness."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import numpy as np
 
 from batten import _threads
 from batten._choice.choose import STEPS
-from batten._choice.contest import Contest, Model
+from batten._choice.contest import Contest, Entry, Model
 from batten._choice.counts import run_contest
 from batten._fitting.patchwork import Patch, Solved, patched
+from batten._fitting.posterior import Posterior
 from batten._fitting.run import block_edges
 from batten._fitting.selectors import Selector
 from batten._inputs.rows import Rows
@@ -49,10 +51,9 @@ def _in_blocks(whole: Contest, first: Model, free: Collection[str]) -> Won:
         leaders = run_contest(contest, first, free, advance)
         for series in group_by(own and (id(own.posterior), own.model) for own in leaders):
             alike = [own for s in series.tolist() if (own := leaders[s])]
-            kept = alike[0].posterior
             # Of many blocks, each is kept without its working memory.
-            if len(edges) > 2 or len(series) < kept.rows.count:
-                kept = kept.take(np.array([own.place for own in alike]))
+            whole_fit = len(edges) == 2 and len(alike) == alike[0].posterior.rows.count
+            kept = alike[0].posterior if whole_fit else _taken(alike)
             won.append((alike[0].model, Patch(series + edges[i], kept)))
         return won
 
@@ -62,6 +63,15 @@ def _in_blocks(whole: Contest, first: Model, free: Collection[str]) -> Won:
     with progress(edges[-1], "series") as advance:
         parts = _threads.each(block, len(edges) - 1, lambda i: advance(edges[i + 1] - edges[i]))
     return [own for part in parts for own in part]
+
+
+def _taken(alike: list[Entry]) -> Posterior:
+    """From a fit whose other series may have other periods."""
+    taken = alike[0].posterior.take(np.array([own.place for own in alike]))
+    if not (season := alike[0].model.season):
+        return taken
+    problem = taken.problem.with_seasons(periods=np.array(season), own_periods=None)
+    return replace(taken, problem=problem)
 
 
 def _by_model(won: Won) -> dict[Model, Patch]:

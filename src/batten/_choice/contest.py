@@ -113,13 +113,11 @@ class Contest:
     ) -> Posterior:
         """Exactly as `spline` would. `seasons` gives each series periods of its own."""
         own = self if len(series) == len(self.entries) else self.part(series)
-        settings = (
-            own.settings
-            | model._asdict()
-            | {"season": list(seasons or model.season) if model.season else None}
-        )
+        settings = own.settings | model._asdict() | {"season": list(model.season) or None}
         prior = SplinePrior(model.order, curve_prior(self.problem).period)
         problem, revisions = configured(Problem(own.problem.rows, prior), settings, own.frame)
+        if len(set(seasons)) > 1:
+            problem = problem.with_seasons(own_periods=np.array(seasons))
         selector = selector and take(selector, self.problem.rows, series)
         if selector is None or (isinstance(selector, ByCriterion) and selector.is_default):
             selector = ByCriterion(

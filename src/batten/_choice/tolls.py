@@ -66,11 +66,10 @@ def tolls(calendar: Calendar, model: Model, posterior: Posterior) -> Floats:
     if model.order > 2:
         total += np.where(posterior.n > _FEW, ORDER * (posterior.problem.family is None), -ORDER)
     if terms is not None and terms.seasons is not None:
-        known = (terms.seasons.periods[..., None] == calendar.periods).any(2)
+        known = (terms.seasons.each[..., None] == calendar.periods).any(2)
         total += np.where(known, KNOWN_SEASON, SEASON).sum(1)
-        total += [
-            len(own) for own in terms.seasons.multiple
-        ]  # Each harmonic's size was fitted too.
+        # Each harmonic's size was fitted too.
+        total += [len(own) for own in terms.seasons.multiple]
     if model.order > 2 and model.family == "binomial":
         total[posterior.rows.total(np.abs(posterior.fitted) > _SEPARATED) > 0] = np.inf
     if model.season and posterior.problem.link is not None:

@@ -46,16 +46,19 @@ class Design:
                 own = terms.columns(rows, s)
                 self._check_columns(terms, rows, s, used, own[used - rows.starts[s]], order)
                 columns[s] = own[:, self.present[s]]
-        periods = np.empty((rows.count, 0)) if terms.seasons is None else terms.seasons.periods
-        # Some flaws show only once the rows are laid out.
-        while not hasattr(self, "rows") or not sound[self.rows.series].all():
+        periods = np.empty((rows.count, 0)) if terms.seasons is None else terms.seasons.each
+
+        def lay_out() -> None:
             sound[list(self.flaws)] = False
             series = np.flatnonzero(sound)
             free = [columns[s] for s in series.tolist()] if columns else []
-            self.rows: JointRows = JointRows(rows, knots, series, order, periods[series], free)
+            self.rows = JointRows(rows, knots, series, order, periods[series], free)
             self.highest = _highest_multiples(self.rows)  # for each job and season
-            self._check_jobs()
-            sound[list(self.flaws)] = False
+
+        lay_out()
+        self._check_jobs()
+        if sound[list(self.flaws)].any():  # Those flaws show only once the rows are laid out.
+            lay_out()
 
     def _check_columns(
         self, terms: Terms, rows: Rows, s: int, used: Integers, columns: Floats, order: int

@@ -213,7 +213,7 @@ class Posterior(Part, kind="posterior"):
         return take(self, self.rows, series)
 
     def part(self, series: Integers) -> Self:
-        """The same for ascending series, with their likeliest lam.
+        """As `take`, for ascending series, but it keeps their likeliest lam.
 
         The latest is kept with all that it has worked out, since it tends to be asked for again.
         """

@@ -209,6 +209,12 @@ class Problem(Part, kind="problem"):
             noise = replace(noise, correlation=None)
         return Problem(replace(self.working, y=y), self.prior, noise)
 
+    def with_seasons(self, **changes: Any) -> Self:
+        terms = self.terms
+        assert terms is not None
+        assert terms.seasons is not None
+        return replace(self, terms=replace(terms, seasons=replace(terms.seasons, **changes)))
+
     def with_noise(self, **changes: Any) -> Self:
         return replace(self, noise=replace(self.noise, **changes))
 

@@ -18,11 +18,20 @@ from batten._types import Floats
 class Seasons(Part, kind="seasons"):
     """Each series has its own harmonics, with the variances that `Variances` describes."""
 
-    periods: Floats = per_series(ndim=2)  # ascending
+    periods: Floats  # ascending
     period: NDArray[Any] = per_series(dtype=list)
     multiple: NDArray[Any] = per_series(dtype=list)
     size: NDArray[Any] = per_series(dtype=list)
     drift: NDArray[Any] = per_series(dtype=list)
+    # While `smooth` compares models, each series may have periods of its own in their place.
+    own_periods: Floats | None = per_series(None, ndim=2)
+
+    @property
+    def each(self) -> Floats:
+        """A row of periods for each series."""
+        if self.own_periods is None:
+            return np.tile(self.periods, (len(self.size), 1))
+        return self.own_periods
 
     def is_valid(self, rows: Rows) -> bool:
         def is_sound(period: Floats, multiple: Floats, *variances: Floats) -> bool:
@@ -33,9 +42,9 @@ class Seasons(Part, kind="seasons"):
             known = len(period) <= MOST_HARMONICS and np.isin(period, self.periods).all()
             return bool(whole and finite and known)
 
-        periods = (self.periods > 0) & (self.periods < np.inf) & (self.periods == self.periods[:1])
-        ascending = (np.diff(self.periods) > 0).all()
-        return bool(periods.all() and ascending) and all(
+        periods = self.periods.ndim == 1 and ((self.periods > 0) & (self.periods < np.inf)).all()
+        shared = periods and (np.diff(self.periods) > 0).all() and self.own_periods is None
+        return bool(shared) and all(
             map(is_sound, self.period, self.multiple, self.size, self.drift, strict=True)
         )
 
@@ -58,8 +67,7 @@ class Terms(Part, kind="terms"):
 
     @property
     def periods(self) -> list[float]:
-        """Of the first series. The others' differ only while `smooth` compares its models."""
-        return [] if self.seasons is None else self.seasons.periods[0].tolist()
+        return [] if self.seasons is None else self.seasons.periods.tolist()
 
     def columns(self, rows: Rows, s: int) -> Floats:
         """The free ones, on all the rows of series s."""

@@ -97,7 +97,10 @@ class Knots:
         return replace(self, table=table, graded=True)
 
     def to_a_slow_curve(self) -> tuple[Knots, int]:
-        """With independent noise that such a curve cannot tell from theirs. Also their worth."""
+        """With independent noise that such a curve cannot tell from theirs.
+
+        Also how many independent knots they are worth.
+        """
         if not self.correlated:
             return self, len(self.table)
         table, decay = self.table[:, :SCALE].copy(), np.append(self.table[:-1, DECAY], 0)

@@ -8,57 +8,60 @@ from collections.abc import Sequence
 import numpy as np
 
 from batten._inputs.rows import Rows
-from batten._runs import Runs
-from batten._types import Flags, Floats
+from batten._types import Flags, Floats, Integers
 
-# Where this share of neighbouring readings are equal, as with zeros and ones, ties agree by chance.
-_OFTEN_EQUAL = 0.5
-# Ties are repeats if this share of them agree. A few readings may have been revised.
+# Ties are repeats if the rows agree at this share of them. A few readings may have been revised.
 _NEARLY_ALL = 0.8
-# Two copies may have had their x rounded differently, by up to this share of the longer gaps.
+# But true replicates may well agree in a design with fewer x than this, among fewer values of y,
+# or where this share of neighbouring readings are equal too.
+_FEWEST_PLACES, _FEWEST_VALUES, _OFTEN_EQUAL = 20, 10, 0.5
+# Two copies may have had their x rounded differently, by this share of the gaps beside them.
 _NEAR = 0.02
 
 
-def without_repeats(rows: Rows, beside: Sequence[Floats]) -> Rows:
-    """With a weight of 0 for the repeats, in each series whose ties nearly all agree.
-
-    They must agree in y, and in whatever is `beside` each row.
-    """
-    with np.errstate(invalid="ignore", over="ignore"):  # Bad x are reported later.
-        if rows.shares_x and not _has_near_ties(rows):
-            return rows
-        positions, counts = rows.sorted_positions()
-        owner = np.arange(rows.count).repeat(counts)
-        follows = owner[1:] == owner[:-1]
-        earlier, later, owner = positions[:-1][follows], positions[1:][follows], owner[1:][follows]
-        gaps, pairs = rows.x_of(later) - rows.x_of(earlier), Runs(np.maximum(counts - 1, 0))
-    equal = alike = rows.y[later] == rows.y[earlier]
-    for values in beside:
-        alike = alike & (values[later] == values[earlier]).all(tuple(range(1, values.ndim)))
-    if not alike.any():
-        return rows
-    kept = np.ones(len(rows.y), bool)
-    for tied in gaps == 0, gaps <= _NEAR * pairs.spread(pairs.quantile(gaps, 0.75)):
-        ties, repeats, steps, level_steps = (
-            np.bincount(owner, own, rows.count)
-            for own in (tied, tied & alike, ~tied, ~tied & equal)
-        )
-        has_repeats = (repeats >= _NEARLY_ALL * ties) & (level_steps < _OFTEN_EQUAL * steps)
-        kept[later[tied & alike & has_repeats[owner]]] = False
-    return rows if kept.all() else rows.reweighted(kept)
+@np.errstate(invalid="ignore", over="ignore")  # Bad x are reported later.
+def find_repeats(rows: Rows, beside: Sequence[Floats] = ()) -> Flags:
+    """All copies but one. They agree in y, in weight, and in whatever is `beside` each row."""
+    repeats = np.zeros(len(rows.y), bool)
+    if rows.shares_x:
+        gaps = np.diff(rows.x if rows.order is None else rows.x[rows.order])
+        if gaps.min(initial=np.inf) > _NEAR * gaps.max(initial=0):
+            return repeats
+    positions, counts = rows.sorted_positions()
+    owner, y = np.arange(rows.count).repeat(counts), rows.y[positions]
+    gaps = np.where(owner[1:] == owner[:-1], np.diff(rows.x_of(positions)), np.inf)
+    around = np.minimum(np.append(np.inf, gaps[:-1]), np.append(gaps[1:], np.inf))
+    near = (gaps <= _NEAR * around) & (gaps < np.inf)
+    for s in np.unique(owner[1:][near & (y[1:] == y[:-1])]).tolist():
+        first, last = owner.searchsorted([s, s + 1])
+        own, pairs = positions[first:last], slice(first, last - 1)
+        for tied in gaps[pairs] == 0, near[pairs]:
+            repeats[own[1:]] |= _among_ties(rows, own, tied, beside)
+    return repeats
 
 
-def _has_near_ties(rows: Rows) -> bool:
-    """Or may have, for series that share x."""
-    gaps = np.diff(rows.x if rows.order is None else rows.x[rows.order])
-    return not gaps.min(initial=np.inf) > _NEAR * gaps.max(initial=0)
+def _among_ties(rows: Rows, own: Integers, tied: Flags, beside: Sequence[Floats]) -> Flags:
+    """Whether each of a series' sorted rows repeats the one before, with which it may be `tied`."""
+    y, place = rows.y[own], np.cumsum(~tied)
+    equal = alike = y[1:] == y[:-1]
+    for values in beside if rows.weights is None else [*beside, rows.weights]:
+        alike = alike & (values[own[1:]] == values[own[:-1]]).reshape(len(tied), -1).all(1)
+    ties, disputed = np.unique(place[tied]), np.unique(place[tied & ~alike])
+    are_repeats = (
+        len(ties) - len(disputed) >= _NEARLY_ALL * len(ties)
+        and place[-1] + 1 >= _FEWEST_PLACES
+        and equal[~tied].mean() < _OFTEN_EQUAL
+        and len(np.unique(y)) >= _FEWEST_VALUES
+    )
+    return np.asarray(tied & ~np.isin(place, disputed) & are_repeats)
 
 
 def with_repeats(rows: Rows, flagged: Flags) -> Flags:
-    """Those rows, and any with no weight that repeat one of them."""
+    """Those rows, and any with no weight that are exactly like one of them."""
     if rows.weights is None or rows.weights.all():
         return flagged
-    readings, flagged = rows.points.every_x + 1j * rows.y, flagged.copy()
+    readings = np.column_stack([rows.points.every_x, rows.y]).view(complex)[:, 0]
+    flagged = flagged.copy()
     for s in np.flatnonzero(rows.total(flagged)).tolist():
         own = slice(rows.starts[s], rows.starts[s + 1])
         same = np.isin(readings[own], readings[own][flagged[own]])

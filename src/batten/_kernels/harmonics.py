@@ -9,7 +9,7 @@ from batten._kernels.compiler import (
     Kernel,
     Matrix,
     OutCube,
-    OutMatrix,
+    OutVector,
     Vector,
     kernel,
 )
@@ -17,16 +17,23 @@ from batten._kernels.compiler import (
 
 @kernel
 def fill_waves() -> Kernel:
-    def loop(turns: Matrix, starts: Indices, multiples: IndexMatrix, out: OutMatrix) -> None:
-        """Each series' multiples ascend, but for zeros, whose columns are left as they are."""
-        for s in range(len(multiples)):
+    def loop(
+        turns: Matrix, starts: Indices, counts: Indices, multiples: IndexMatrix, out: OutVector
+    ) -> None:
+        """A cosine and a sine for each of a series' harmonics, row by row.
+
+        Its multiples ascend, but for zeros, whose places are left as they are.
+        """
+        at = 0
+        for s in range(len(counts)):
             for t in range(starts[s], starts[s + 1]):
                 turn, wave, reached = complex(turns[t, 0], turns[t, 1]), 1.0 + 0.0j, 0
-                for h in range(multiples.shape[1]):
+                for h in range(counts[s]):
                     if multiples[s, h]:
                         while reached < multiples[s, h]:
                             wave, reached = wave * turn, reached + 1
-                        out[t, 2 * h], out[t, 2 * h + 1] = wave.real, wave.imag
+                        out[at], out[at + 1] = wave.real, wave.imag
+                    at += 2
 
     return loop
 

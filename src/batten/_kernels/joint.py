@@ -5,7 +5,8 @@ The first two are its lead. Columns with no prior ride along as further targets 
 one symmetric matrix holds everything, as its lower triangle row by row: the state's covariance,
 then for each target its mean state and minus its products with the targets before it.
 
-A call runs many jobs, each on its own stretch of the stops. Arrays are as wide as the widest job.
+A call runs many jobs, each on its own stretch of the stops. The waves and what is kept of each stop
+are as wide as its job needs, and lie end to end.
 """
 
 import math
@@ -20,6 +21,8 @@ from batten._kernels.compiler import (
     Matrix,
     OutCube,
     OutMatrix,
+    OutVector,
+    Vector,
     in_any_order,
     inlined,
     kernel,
@@ -30,9 +33,9 @@ from batten._kernels.tracing import WIDTH, read, traced, write
 # The columns of a table of stops. The first four are about the gap before the stop. The spline
 # crosses no more of it than the greater of LEAST_CROSSED and REACH times the bandwidth.
 GAP, INTENSITY, LEAST_CROSSED, REACH, VARIANCE, SCALE = range(6)
-# The columns of a table of jobs: where its stops begin and end, its states, its free targets, and
-# its states and targets together.
-BEGIN, END, STATES, FREE, SIZE = range(5)
+# The columns of a table of jobs: where its stops begin and end; where its waves and what is kept
+# begin; and the number of its states, of its free targets, and of its states and targets together.
+BEGIN, END, WAVES, KEPT, STATES, FREE, SIZE = range(7)
 # The rows of a job's settings, which have a column for each candidate. Each harmonic then has two:
 # its drift, and its prior variance, which is negative if its amplitudes ride along as columns.
 PER_LAM, BANDWIDTH, LOG_DECAY, ROOT_SHARE, NUGGET, DRIFT, PRIOR = range(7)
@@ -40,8 +43,9 @@ PER_LAM, BANDWIDTH, LOG_DECAY, ROOT_SHARE, NUGGET, DRIFT, PRIOR = range(7)
 WIDTH_CROSSED, DECAY, PRECISION, GAINS = range(4)
 # What the smoother reports about a stop. The targets' forces or answers follow.
 SHRINKAGE, OWN_WEIGHT, EACH = range(3)
-# And about each element of the state, summed over the gaps. The first includes all the noise.
-# Of the last, two places hold the likelihood's parts: the log determinant, and the misfit.
+# The rows of a job's sums over the gaps, which have a column for each element of the state. The
+# correlated error's column includes the independent noise. The row LIKELIHOOD starts with the log
+# determinant and the misfit.
 ROUGHNESS, SHARE, FIRST_ROUGHNESS, FIRST_SHARE, LIKELIHOOD = range(5)
 # Gaps that differ by less than this share are the same, but for the rounding of x.
 _SAME_GAP = 1e-10
@@ -115,6 +119,11 @@ def _cell(i: int, j: int) -> int:
 
 
 @inlined
+def _of_stop(values: Any, first: int, stop: int, width: int) -> Any:
+    return values[first + stop * width : first + (stop + 1) * width]
+
+
+@inlined
 def _sweep_out(matrix: Any, gains: Any, precision: Any, first: int, last: int, most: int) -> None:
     """Subtract gains' outer product times precision, on rows from `first`, and `most` columns."""
     for i in range(first, last):
@@ -166,20 +175,20 @@ def filter_jointly(order: int, wide: int) -> Kernel:
         jobs: IndexMatrix,
         every_setting: Cube,
         stops: Matrix,
-        waves: Matrix,
+        waves: Vector,
         targets: Matrix,
         asked: Matrix,
         shocks: Cube,
         matrix: OutMatrix,
         gains: OutMatrix,
-        kept: OutMatrix,
+        every_kept: OutVector,
         answers: OutMatrix,
         ends: OutCube,
     ) -> None:
         """With lanes, it leaves in `ends` the likelihood's product of variances, and the misfit.
 
         Without, `ends` gets each target's last amplitudes and its products with the free ones. It
-        also fills `kept`, and `answers` with the matrix times each row of `asked`. The last
+        also fills `every_kept`, and `answers` with the matrix times each row of `asked`. The last
         targets are `targets`, and any `shocks` are taken from the last ones' means.
         """
         for job in range(len(jobs)):
@@ -193,8 +202,9 @@ def filter_jointly(order: int, wide: int) -> Kernel:
                 correlated |= settings[NUGGET, lane] < 1.0
             _start(matrix, settings, lead, states, size, zero)
             for t in range(jobs[job, BEGIN], jobs[job, END]):
-                gap = stops[t, GAP]
-                if correlated and t > jobs[job, BEGIN] and abs(gap - last_gap) > _SAME_GAP * gap:
+                gap, stop = stops[t, GAP], t - jobs[job, BEGIN]
+                wave = _of_stop(waves, jobs[job, WAVES], stop, states - lead)
+                if correlated and stop and abs(gap - last_gap) > _SAME_GAP * gap:
                     for lane in range(lanes):
                         gains[size, lane] = math.exp(settings[LOG_DECAY, lane] * gap)
                     last_gap, decay = gap, read(gains, size, zero)
@@ -223,7 +233,7 @@ def filter_jointly(order: int, wide: int) -> Kernel:
                 for i in range(size):
                     of_error = scale * read(matrix, _cell(i, 0), zero)
                     write(gains, i, read(matrix, _cell(i, 1), zero) + of_error)
-                _add_waves(matrix, gains, waves[t], lead, states, size, zero)
+                _add_waves(matrix, gains, wave, lead, states, size, zero)
                 for i in range(size):
                     gain = read(gains, i, zero)
                     if i >= first_target:
@@ -232,16 +242,17 @@ def filter_jointly(order: int, wide: int) -> Kernel:
                     write(gains, i, (gain + 1e-90) - 1e-90)
                 variance = read(gains, 1, zero) + scale * read(gains, 0, zero)
                 for j in range(lead, states):
-                    variance = variance + read(gains, j, zero) * waves[t, j - lead]
+                    variance = variance + read(gains, j, zero) * wave[j - lead]
                 variance = _at_least(variance, 0.0) + nugget * stops[t, VARIANCE]
                 precision = 1.0 / variance
                 _sweep_out(matrix, gains, precision, 0, size, swept)
                 if wide:
                     product = _multiplied(product, variance)
                 else:
-                    write(kept, t, (width, decay, precision))
+                    kept = _of_stop(every_kept, jobs[job, KEPT], stop, GAINS + size)
+                    kept[WIDTH_CROSSED], kept[DECAY], kept[PRECISION] = width, decay, precision
                     for i in range(size):
-                        kept[t, GAINS + i] = gains[i, 0]
+                        kept[GAINS + i] = gains[i, 0]
             if wide:
                 for k in range(states, size - 1):
                     for i in range(k, size):
@@ -254,7 +265,7 @@ def filter_jointly(order: int, wide: int) -> Kernel:
             else:
                 for i in range(states, size):
                     for j in range(lead, swept):
-                        place = j - lead if j < states else waves.shape[1] + j - states
+                        place = j - lead if j < states else ends.shape[2] + j - swept
                         ends[job, i - states, place] = matrix[_cell(i, j), 0]
 
     return loop
@@ -293,12 +304,13 @@ def smooth_jointly(order: int) -> Kernel:
         settings: Cube,
         mixing: Cube,
         stops: Matrix,
-        waves: Matrix,
-        kept: Matrix,
+        waves: Vector,
+        every_kept: Vector,
         answers: Matrix,
         pulls: OutMatrix,
         information: OutMatrix,
         room: OutMatrix,
+        forces: OutVector,
         report: OutMatrix,
         answered: OutMatrix,
         sums: OutCube,
@@ -307,8 +319,8 @@ def smooth_jointly(order: int) -> Kernel:
 
         Beyond the lead, that holds only its lower triangle. It smooths mixtures of the targets:
         the residuals of those that are fitted, then orthonormal columns. With no `answers` there
-        is one residual, and each column takes its part of the shares. With no `information`, it
-        gives only the forces, in far less time.
+        is one residual, each column takes its part of the shares, and `report` needs only one row.
+        With no `information`, it gives only the forces, in far less time.
         """
         for job in range(len(jobs)):
             states, free = jobs[job, STATES], jobs[job, FREE]
@@ -319,27 +331,31 @@ def smooth_jointly(order: int) -> Kernel:
                 for j in range(len(information)):
                     information[i, j] = 0.0
             for t in range(jobs[job, END] - 1, jobs[job, BEGIN] - 1, -1):
-                precision, decay = kept[t, PRECISION], kept[t, DECAY]
+                stop = t - jobs[job, BEGIN]
+                wave = _of_stop(waves, jobs[job, WAVES], stop, states - lead)
+                kept = _of_stop(every_kept, jobs[job, KEPT], stop, GAINS + states + count)
+                found = report[t if len(answers) else 0]
+                precision, decay = kept[PRECISION], kept[DECAY]
                 room[0, 0], room[0, 1] = settings[job, ROOT_SHARE, 0] * stops[t, SCALE], 1.0
                 for i in range(lead, states):
-                    room[0, i] = waves[t, i - lead]
+                    room[0, i] = wave[i - lead]
                 for i in range(states):
-                    room[2, i] = kept[t, GAINS + i] * precision
+                    room[2, i] = kept[GAINS + i] * precision
                 for k in range(count):
-                    innovation = kept[t, GAINS + states + free + k] if k < count - free else 0.0
+                    innovation = kept[GAINS + states + free + k] if k < count - free else 0.0
                     for j in range(free):
-                        innovation += kept[t, GAINS + states + j] * mixing[job, j, k]
+                        innovation += kept[GAINS + states + j] * mixing[job, j, k]
                     force = -innovation * precision
                     if not k:
                         sums[job, LIKELIHOOD, 0] -= math.log(precision)
                         sums[job, LIKELIHOOD, 1] -= force * innovation
                     for i in range(states):
                         force -= pulls[i, k] * room[2, i]
-                    report[t, EACH + k] = force
+                    found[EACH + k] = force
                 for i in range(states):
                     for k in range(count):
-                        pulls[i, k] += room[0, i] * report[t, EACH + k]
-                width = kept[t, WIDTH_CROSSED]
+                        pulls[i, k] += room[0, i] * found[EACH + k]
+                forces[t], width = found[EACH], kept[WIDTH_CROSSED]
                 if not len(information):
                     _backward(pulls, count, order, width, decay)
                     continue
@@ -361,12 +377,12 @@ def smooth_jointly(order: int) -> Kernel:
                         own_weight += room[2, i] * answers[t, i]
                         for k in range(count):
                             answered[t, k] += pulls[i, k] * answers[t, i]
-                    report[t, SHRINKAGE], report[t, OWN_WEIGHT] = shrinkage, own_weight
+                    found[SHRINKAGE], found[OWN_WEIGHT] = shrinkage, own_weight
                 else:
                     for k in range(1, count):
-                        slack -= report[t, EACH + k] * report[t, EACH + k]
+                        slack -= found[EACH + k] * found[EACH + k]
                     independent = settings[job, NUGGET, 0] * stops[t, VARIANCE]
-                    sums[job, ROUGHNESS, 0] += independent * report[t, EACH] * report[t, EACH]
+                    sums[job, ROUGHNESS, 0] += independent * found[EACH] * found[EACH]
                     sums[job, SHARE, 0] += independent * slack
                     for i in range(states):
                         roughness, share = pulls[i, 0] * pulls[i, 0], information[i, i]

@@ -18,12 +18,12 @@ from batten._inputs.axis import Axis
 from batten._inputs.data import folded, read_beside, read_data, read_sizes
 from batten._inputs.frame import Frame
 from batten._inputs.numbers import one_of, refuse
-from batten._inputs.repeats import without_repeats
+from batten._inputs.repeats import find_repeats
 from batten._models.quantiles import fit_each, is_several, read_levels
 from batten._models.settings import Settings, measure_lengths, read_selector, read_settings, takes
-from batten._options import MAX_SEGMENTS, PSplineOptions, SmoothOptions, SplineOptions
+from batten._options import MAX_SEGMENTS, PSplineOptions, SmoothOptions, SplineOptions, declared
 from batten._results.fit import Fit
-from batten._revisions.asked import asked_for, configured
+from batten._revisions.asked import configured
 
 
 @takes(SplineOptions)
@@ -109,10 +109,10 @@ def read_request(
         if settings[name] is not None:
             settings[name] = read_sizes(name, settings[name], settings["data"], y, rows, frame)
     # The plain spline's criterion allows for repeats itself, and its curve keeps their weight.
-    named = settings | {"noise": None} if settings["noise"] == "independent" else settings
-    if options is SmoothOptions or asked_for(named):
+    if options is SmoothOptions or not _is_plain(settings):
         columns = (settings[name] for name in ("covariates", "subject", "exposure", "trials"))
-        rows = without_repeats(rows, [own for own in columns if own is not None])
+        repeats = find_repeats(rows, [own for own in columns if own is not None])
+        rows = rows.reweighted(~repeats) if repeats.any() else rows
     measure_lengths(options, settings, given, frame.axis)
     if settings["max_gap"] is not None:
         frame = replace(frame, max_gap=settings["max_gap"])
@@ -123,6 +123,16 @@ def read_request(
     period = settings["period"] or 0.0
     prior = SplinePrior(settings["order"], period)
     return Problem(folded(rows, period) if period else rows, prior), settings, frame
+
+
+def _is_plain(settings: Settings) -> bool:
+    def asks_nothing(value: Any) -> bool:
+        if isinstance(value, str):
+            return value in {"independent", "gaussian", "identity"}
+        return value is None or value is False or (isinstance(value, list | tuple) and not value)
+
+    options = declared(SplineOptions).items()
+    return all(asks_nothing(settings[name]) for name, own in options if own.revision)
 
 
 def _refuse_with_angles(settings: Settings) -> None:

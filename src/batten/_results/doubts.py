@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from batten._fitting.curve_priors import SplinePrior, curve_prior, cutoff_period
 from batten._fitting.posterior import Posterior, solve
 from batten._fitting.problem import Problem
 from batten._fitting.selectors import ByCriterion, ByCutoff
+from batten._inputs.repeats import find_repeats
 from batten._inputs.rows import Rows
 from batten._revisions.codes import unreported
 from batten._types import Flags, Floats
@@ -82,6 +84,15 @@ def contradicts_constraints(posterior: Posterior) -> Flags:
         & (added > _SIZEABLE * posterior.rss)
         & alone
     )
+
+
+def has_repeats(posterior: Posterior) -> Flags:
+    """That were left out."""
+    rows = posterior.rows
+    if rows.weights is None or rows.weights.all():
+        return np.zeros(rows.count, bool)
+    repeats = rows.total(find_repeats(replace(rows, weights=None)))
+    return np.asarray((repeats > 0) & (rows.total(rows.weights == 0) >= repeats))
 
 
 def has_gaps_as_zeros(posterior: Posterior) -> Flags:

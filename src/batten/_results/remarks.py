@@ -51,6 +51,8 @@ def remarks(solved: Solved, frame: Frame) -> Iterator[str]:
             f"constraints, and its band does not allow for that. Check {option('constraint')}, "
             f"{option('bounds')} and {option('pins')}."
         )
+    if whose := where(doubts.has_repeats):
+        yield f"{whose} some rows only repeat others, and were left out so that each counts once."
     if whose := where(doubts.has_gaps_as_zeros):
         yield (
             f"{whose} zeros lie among large counts, as on days with no report. If those days' "

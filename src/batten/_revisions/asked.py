@@ -9,22 +9,17 @@ from batten._inputs.frame import Frame
 from batten._options import SplineOptions, declared
 
 
-def asked_for(settings: dict[str, Any]) -> list[str]:
-    """The names of their modules."""
+def configured(
+    problem: Problem, settings: dict[str, Any], frame: Frame
+) -> tuple[Problem, list[Revision]]:
+    """The problem as they want it at the start, and the revisions in the order of their turns."""
     names = {
         own.revision: None
         for name, own in declared(SplineOptions).items()
         if own.revision and settings[name] is not own.default
     }
-    return list(names)
-
-
-def configured(
-    problem: Problem, settings: dict[str, Any], frame: Frame
-) -> tuple[Problem, list[Revision]]:
-    """The problem as they want it at the start, and the revisions in the order of their turns."""
     revisions: list[Revision] = []
-    for name in asked_for(settings):
+    for name in names:
         problem, own = import_module(f"batten._revisions.{name}").configure(
             problem, settings, frame
         )

@@ -54,8 +54,7 @@ def configure(
         [own for covariate in frame.covariates for own in covariate.indicators], float
     )
     nothing = listed([np.empty(0)] * problem.rows.count)
-    each = np.full((problem.rows.count, np.shape(periods)[-1]), periods, float) if periods else None
-    seasons = None if each is None else Seasons(each, *[nothing] * 4)
+    seasons = Seasons(np.array(periods), *[nothing] * 4) if periods else None
     terms = Terms(jumps, kinks, indicators, covariates, seasons)
     _refuse_what_cannot_be(terms, settings)
     problem = replace(problem, terms=terms)
@@ -111,7 +110,8 @@ def _with_variances(problem: Problem, fits: list[JointFit]) -> Problem:
         for column, own in zip(lists, (*fit.harmonics, fit.size, fit.drift), strict=True):
             column[s] = own
     if seasons is not None:
-        seasons = Seasons(seasons.periods, *map(listed, lists))
+        period, multiple, size, drift = map(listed, lists)
+        seasons = replace(seasons, period=period, multiple=multiple, size=size, drift=drift)
     if isinstance(noise, AR1):
         noise = replace(noise, decay=np.exp(log_decay * spacing), nugget=nugget, spacing=spacing)
     return problem.with_variances(noise, replace(terms, seasons=seasons, likeliest=likeliest))

@@ -29,9 +29,10 @@ class Harmonics(NamedTuple):
     def at(self, x: Floats, derivative: int = 0) -> NDArray[np.complex128]:
         """For each x and harmonic, its cosine and sine as a complex number; or a derivative."""
         out, starts = np.empty((len(x), 2 * len(self.period))), np.array([0, len(x)])
+        counts = np.array([len(self.period)])
         for period in set(self.period.tolist()):
             multiples = (self.multiple * (self.period == period)).astype(np.int64)
-            fill_waves()(turns_of(x, period), starts, multiples[None], out)
+            fill_waves()(turns_of(x, period), starts, counts, multiples[None], out.ravel())
         return out.view(complex) * self.rates**derivative if derivative else out.view(complex)
 
     @property

@@ -8,10 +8,10 @@ import numpy as np
 
 from batten._kernels import joint as kernels
 from batten._kernels.harmonics import fill_waves
-from batten._kernels.joint import BEGIN, DRIFT, EACH, END, FREE, GAINS, PRIOR, SIZE, STATES
+from batten._kernels.joint import BEGIN, DRIFT, END, FREE, KEPT, PRIOR, SIZE, STATES, WAVES
 from batten._kernels.likelihood import BIAS, NO_EXPONENTS
 from batten._kernels.tracing import WIDTH
-from batten._smoothers.grouped import group_by
+from batten._runs import Runs
 from batten._smoothers.joint_rows import JointRows
 from batten._threads import spread
 from batten._types import Floats, Integers
@@ -20,7 +20,7 @@ from batten._types import Floats, Integers
 _STRONG = 300.0
 # The smoothest spline is this far in log lam beyond halving its smoothest component.
 _TO_POLYNOMIAL = 40.0
-_NOTHING, NO_SHOCKS = np.empty((0, 0)), np.empty((0, 0, 0))
+NOTHING, NO_SHOCKS = np.empty((0, 0)), np.empty((0, 0, 0))
 
 
 class Variances(NamedTuple):
@@ -40,7 +40,7 @@ class Stops(NamedTuple):
     """Where the filter stops: at each row, and perhaps at points where there is none."""
 
     table: Floats
-    waves: Floats
+    waves: Floats  # a row for each stop; flat, where the rows differ in width
     targets: Floats
 
 
@@ -53,13 +53,15 @@ class Joint:
         self.rows, self.season, self.multiple = rows, season, multiple
         self.targets = rows.targets if targets is None else targets
         self.counts = (multiple > 0).sum(1)
+        self.wave_starts = Runs(2 * self.counts * rows.n).starts
         self.period = rows.periods[np.arange(rows.count)[:, None], season]
 
     @cached_property
     def stops(self) -> Stops:
-        rows, waves = self.rows, np.zeros((len(self.targets), 2 * self.multiple.shape[1]))
+        rows, waves = self.rows, np.empty(self.wave_starts[-1])
         for season, turns in enumerate(rows.turns):
-            fill_waves()(turns, rows.starts, self.multiple * (self.season == season), waves)
+            multiples = self.multiple * (self.season == season)
+            fill_waves()(turns, rows.starts, self.counts, multiples, waves)
         return Stops(rows.table, waves, self.targets)
 
     def prepared(self, which: Integers, variances: Variances) -> tuple[Integers, Floats]:
@@ -82,6 +84,7 @@ class Joint:
         settings[:, PRIOR::2] = np.where(strong, 1 - variances.size, variances.size)
         jobs = np.empty((count, SIZE + 1), np.int64)
         jobs[:, BEGIN], jobs[:, END] = rows.starts[which], rows.starts[which + 1]
+        jobs[:, WAVES], jobs[:, KEPT] = self.wave_starts[which], 0
         jobs[:, STATES] = 1 + rows.order + 2 * self.counts[which]
         jobs[:, FREE] = rows.null_dimension[which] + 2 * strong.sum((1, 2))
         jobs[:, SIZE] = jobs[:, STATES] + jobs[:, FREE] + 1
@@ -95,14 +98,14 @@ class Joint:
         def run(first: int, last: int) -> None:
             own = slice(first, last)
             kernels.filter_jointly(rows.order, 1)(
-                *(jobs[own], settings[own], *stops, _NOTHING, NO_SHOCKS),
-                *(*_room(size, WIDTH), _NOTHING, _NOTHING, ends[own]),
+                *(jobs[own], settings[own], *stops, NOTHING, NO_SHOCKS),
+                *(*room_for(size, WIDTH), np.empty(0), NOTHING, ends[own]),
             )
 
-        spread(run, len(jobs), 2.0 * _work(jobs))
+        spread(run, len(jobs), 2.0 * work_of(jobs))
         factors = rows.n[which] + jobs[:, FREE]
         exponent = ends[:, 1] - (NO_EXPONENTS + BIAS * factors[:, None])
-        log_determinant = np.log(ends[:, 0]) + exponent * math.log(2) + _of_priors(settings)
+        log_determinant = np.log(ends[:, 0]) + exponent * math.log(2) + of_priors(settings)
         return log_determinant, np.maximum(ends[:, 2], rows.rounding[which, None] + 1e-200)
 
     def deviance(self, which: Integers, variances: Variances) -> Floats:
@@ -114,108 +117,19 @@ class Joint:
         return np.asarray(deviance)
 
 
-def _of_priors(settings: Floats) -> Floats:
+def of_priors(settings: Floats) -> Floats:
     """What the amplitudes that ride along as columns add to the log determinant."""
     return np.asarray(2 * np.log(np.maximum(-settings[:, PRIOR::2], 1)).sum(1))
 
 
-def _work(jobs: Integers) -> int:
+def work_of(jobs: Integers) -> int:
     return int((jobs[:, END] - jobs[:, BEGIN]) @ jobs[:, SIZE] ** 2)
 
 
-def _room(size: int, lanes: int) -> tuple[Floats, Floats]:
+def room_for(size: int, lanes: int) -> tuple[Floats, Floats]:
     """For the matrix and the gains, on cache lines. Lanes that straddle two take twice as long."""
     cells = size * (size + 1) // 2
     room = np.empty((cells + size + 1) * lanes + 7)
     first = -room.__array_interface__["data"][0] % 64 // 8
     aligned = room[first : len(room) - 7 + first].reshape(-1, lanes)
     return aligned[:cells], aligned[cells:]
-
-
-class Pass:
-    """The filter and the smoother at one set of variances for each job, on any stops.
-
-    Of a job's targets, those after the free ones are fitted. For a single job, each row of `asked`
-    may hold the coefficients on the state of a quantity that is wanted at that stop.
-    """
-
-    def __init__(
-        self,
-        order: int,
-        jobs: Integers,
-        settings: Floats,
-        stops: Stops,
-        asked: Floats = _NOTHING,
-        shocks: Floats = NO_SHOCKS,
-        only_means: bool = False,
-    ) -> None:
-        self.order, self.jobs, self.settings, self.stops = order, jobs, settings, stops
-        counts, size = jobs[:, SIZE] - jobs[:, STATES], int(jobs[:, SIZE].max())
-        count, width = int(counts.max()), stops.waves.shape[1]
-        kept, self.answers = (
-            np.empty((len(stops.table), GAINS + size)),
-            np.empty((len(asked), size)),
-        )
-        ends = np.zeros((len(jobs), count, width + count))
-
-        def run(first: int, last: int) -> None:
-            own = slice(first, last)
-            kernels.filter_jointly(order, 0)(
-                *(jobs[own], settings[own], *stops, asked, shocks),
-                *(*_room(size, 1), kept, self.answers, ends[own]),
-            )
-
-        spread(run, len(jobs), _work(jobs))
-        # From the targets to the residuals of those that are fitted, then orthonormal columns.
-        self.mixing = np.zeros((len(jobs), count, count))
-        # For the first fitted target, at the last stop.
-        self.last_amplitudes = np.empty((len(jobs), width))
-        self.log_determinant = _of_priors(settings)[:, 0]
-        for alike in group_by(jobs[:, FREE].tolist()):
-            free, own = jobs[alike[0], FREE], counts[alike[0]]
-            mixing, of_columns = _mixing(-ends[alike, :own, width : width + free])
-            self.mixing[alike, :own, :own] = mixing
-            self.log_determinant[alike] += of_columns
-            self.last_amplitudes[alike] = (ends[alike, :own, :width] * mixing[..., :1]).sum(1)
-        self._smooth(kept, only_means)
-        self.log_determinant += self.sums[:, kernels.LIKELIHOOD, 0]
-
-    def _smooth(self, kept: Floats, only_means: bool) -> None:
-        """The kernel's report and sums, and the smoothed mixed targets of what was asked."""
-        jobs, (table, waves, _), count = self.jobs, self.stops, self.mixing.shape[1]
-        states = 1 + self.order + waves.shape[1]
-        self.report = np.zeros((len(table), EACH + count))
-        self.sums = np.zeros((len(jobs), kernels.LIKELIHOOD + 1, states))
-        self.answered = self.answers[:, -count:] @ self.mixing[0]
-
-        def run(first: int, last: int) -> None:
-            own = slice(first, last)
-            information = _NOTHING if only_means else np.empty((states, states))
-            kernels.smooth_jointly(self.order)(
-                *(
-                    jobs[own],
-                    self.settings[own],
-                    self.mixing[own],
-                    table,
-                    waves,
-                    kept,
-                    self.answers,
-                ),
-                *(np.empty((states, count)), information, np.zeros((3, states))),
-                *(self.report, self.answered, self.sums[own]),
-            )
-
-        spread(run, len(jobs), _work(jobs))
-
-
-def _mixing(products: Floats) -> tuple[Floats, Floats]:
-    """From each job's products of its targets with the free ones. Also their log determinant."""
-    count, size, free = products.shape
-    scale = 1 / np.sqrt(products.diagonal(0, 1, 2) + 1e-300)[..., None]
-    values, vectors = np.linalg.eigh(products[:, :free] * scale * scale.mT)
-    values = np.maximum(values, 1e-15)
-    root = scale * vectors / np.sqrt(values)[:, None]
-    mixing, fitted = np.zeros((count, size, size)), size - free
-    mixing[:, :free, :fitted] = -root @ (products[:, free:] @ root).mT
-    mixing[:, :free, fitted:], mixing[:, free:, :fitted] = root, np.eye(fitted)
-    return mixing, (np.log(values) - 2 * np.log(scale[..., 0])).sum(1)

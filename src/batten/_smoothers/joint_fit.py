@@ -21,9 +21,12 @@ from batten._kernels.joint import (
     SIZE,
     STATES,
     VARIANCE,
+    WAVES,
 )
+from batten._smoothers.grouped import group_by
 from batten._smoothers.harmonics import Harmonics, Waves
-from batten._smoothers.joint import NO_SHOCKS, Joint, Pass, Stops, Variances
+from batten._smoothers.joint import NO_SHOCKS, Joint, Stops, Variances
+from batten._smoothers.joint_pass import Pass
 from batten._smoothers.joint_rows import GREATEST_FOR_VARIANCES, GREATEST_GROWTH
 from batten._types import Flags, Floats, Integers
 
@@ -57,14 +60,22 @@ class JointFits:
         """With `only_means` it has the terms and the likelihood, but no df or RSS."""
         self.joint, self.which, self.variances = joint, which, variances
         self.jobs, self.settings = joint.prepared(which, variances)
-        found = Pass(joint.rows.order, self.jobs, self.settings, joint.stops, only_means=only_means)
-        self.forces, sums = found.report[:, EACH].copy(), found.sums
-        self.mixing, self.last_amplitudes = found.mixing, found.last_amplitudes
+        lead, (count, widest) = 1 + joint.rows.order, (len(which), joint.multiple.shape[1])
+        sums = np.zeros((count, kernels.LIKELIHOOD + 1, lead + 2 * widest))
+        self.forces, self.log_determinant = np.zeros(len(joint.targets)), np.empty(count)
+        # By place: its mixing of the targets, and its last amplitudes.
+        self.ends: dict[int, tuple[Floats, Floats]] = {}
+        for alike in group_by(self.jobs[:, FREE].tolist()):
+            found = Pass(joint.rows.order, self.jobs[alike], self.settings[alike], joint.stops)
+            sums[alike, :, : found.states] = found.smooth(self.forces, only_means)
+            self.log_determinant[alike] = found.log_determinant
+            ends = zip(found.mixing, found.last_amplitudes, strict=True)
+            self.ends.update(zip(alike.tolist(), ends, strict=True))
+        self.log_determinant += sums[:, kernels.LIKELIHOOD, 0]
         self.rss, self.residual_df = sums[:, kernels.ROUGHNESS, 0], sums[:, kernels.SHARE, 0]
-        least, self.log_determinant = joint.rows.rounding[which] + 1e-200, found.log_determinant
+        least = joint.rows.rounding[which] + 1e-200
         self.misfit = np.maximum(sums[:, kernels.LIKELIHOOD, 1], least)
         variance = np.maximum(self.rss, least) / np.maximum(self.residual_df, 1e-3)
-        lead = 1 + joint.rows.order
         paired = (sums[..., lead::2] + sums[..., lead + 1 :: 2]).swapaxes(0, 1)
         paired[::2] /= variance[:, None]
         self.of_drift = Shares(*paired[:2] * self.settings[:, DRIFT::2, 0])
@@ -77,8 +88,9 @@ class JointFit:
     def __init__(self, fits: JointFits, place: int) -> None:
         self.fits, self.place, self.job = fits, place, int(fits.which[place])
         self.joint, self.rows = fits.joint, fits.joint.rows
-        self._begin, self._end, self._states, self._free, _ = fits.jobs[place].tolist()
-        self.own_rows, self.order = slice(self._begin, self._end), self.rows.order
+        begin, end, self._first_wave, _, self._states, self._free, _ = fits.jobs[place].tolist()
+        self._mixing, self._last_amplitudes = fits.ends[place]
+        self.own_rows, self.order = slice(begin, end), self.rows.order
         self._amplitudes = slice(self._states - 1 - self.order)
         self._harmonics = slice(self._amplitudes.stop // 2)
         self.settings = fits.settings[place, :, 0]
@@ -122,14 +134,14 @@ class JointFit:
     @property
     def coefficients(self) -> Floats:
         """Of the free columns."""
-        rows, mixing = self.rows, self._of_columns(self.fits.mixing[self.place])
+        rows, mixing = self.rows, self._of_columns(self._mixing)
         per_unit = rows.least_squares[self._columns] - mixing[:, 0]
         return np.asarray(per_unit * rows.y_unit[self.job] / rows.spreads[self._columns])
 
     @property
     def root(self) -> Floats:
         """Its rows' products are the coefficients' covariances over sigma^2."""
-        root = self._of_columns(self.fits.mixing[self.place])[:, 1 : 1 + self._free]
+        root = self._of_columns(self._mixing)[:, 1:]
         return np.asarray(root / self.rows.spreads[self._columns][:, None] / self._weight_unit**0.5)
 
     @property
@@ -156,12 +168,14 @@ class JointFit:
     @property
     def stops(self) -> Stops:
         (table, waves, targets), own = self.joint.stops, self.own_rows
-        return Stops(table[own], waves[own, self._amplitudes], targets[own, self._columns[1]])
+        shape = own.stop - own.start, self._amplitudes.stop
+        waves = waves[self._first_wave :][: shape[0] * shape[1]].reshape(shape)
+        return Stops(table[own], waves, targets[own, self._columns[1]])
 
     def _pass(self, stops: Stops, asked: Floats, shocks: Floats = NO_SHOCKS) -> Pass:
         jobs = self.fits.jobs[self.place : self.place + 1].copy()
         fitted = stops.targets.shape[1] - self.rows.widths[self.job]
-        jobs[0, BEGIN], jobs[0, END] = 0, len(asked)
+        jobs[0, [BEGIN, END, WAVES]] = 0, len(asked), 0
         jobs[0, SIZE] = jobs[0, STATES] + jobs[0, FREE] + fitted
         stops = Stops(*map(np.ascontiguousarray, stops))
         return Pass(self.order, jobs, self.settings[None, :, None], stops, asked, shocks)
@@ -170,7 +184,7 @@ class JointFit:
     def amplitudes(self) -> Floats:
         """At each row, from the last back: a step is its variance times the later rows' pull."""
         (table, waves, _), drifts = self.stops, self._drifts
-        last = self.fits.last_amplitudes[self.place, self._amplitudes]
+        last = self._last_amplitudes[self._amplitudes]
         if not drifts.any():
             return np.broadcast_to(last, waves.shape)
         steps = np.cumsum((waves * self.fits.forces[self.own_rows, None])[:0:-1], 0)
@@ -199,8 +213,8 @@ class JointFit:
         asked = np.hstack([np.zeros((len(stops.table), 1 + self.order)), stops.waves])
         asked[:, 1] = 1
         found = self._pass(stops, asked)
-        report = found.report
-        left = stops.targets[:, :-1] @ self._of_columns(found.mixing[0]) - found.answered
+        report, answered = found.answer()
+        left = stops.targets[:, :-1] @ self._of_columns(found.mixing[0]) - answered
         return np.asarray(report[:, kernels.OWN_WEIGHT] + (left * report[:, EACH:])[:, 1:].sum(1))
 
     def variance_of(self, question: Question) -> Floats:
@@ -211,9 +225,10 @@ class JointFit:
             GREATEST_FOR_VARIANCES / GREATEST_GROWTH
         ) ** power
         found = self._pass(stops, asked)
-        left = found.answered[at, 1:] - columns @ self._of_columns(found.mixing[0])[:, 1:]
+        report, answered = found.answer()
+        left = answered[at, 1:] - columns @ self._of_columns(found.mixing[0])[:, 1:]
         before = np.einsum("ij,ij->i", found.answers[at, : self._states], asked[at])
-        variance = np.maximum(before - found.report[at, kernels.SHRINKAGE], 0)
+        variance = np.maximum(before - report[at, kernels.SHRINKAGE], 0)
         variance += np.square(left).sum(1)
         for size, loading in self._before_the_data(question):
             variance += size * loading**2
@@ -233,7 +248,7 @@ class JointFit:
             stops = Stops(table, waves, np.hstack([targets[:, :-1], noise]))
             found = self._pass(stops, asked, shocks)
             fitted = self._of_columns(found.mixing[0])[:, :draws]
-            out[first : first + draws] = (found.answered[at, :draws] - columns @ fitted).T
+            out[first : first + draws] = (found.answer()[1][at, :draws] - columns @ fitted).T
         for size, loading in self._before_the_data(question):
             out += rng.standard_normal((count, 1)) * np.sqrt(size) * loading
         return np.asarray(out / self._weight_unit**0.5)

@@ -131,7 +131,7 @@ class PartialSpline:
         return found[0] - freedom * np.log(lightness), found[1] * lightness
 
     def offsets(self, fits: Sequence[JointFit | None]) -> Floats:
-        """What the terms add to each row."""
+        """What the terms add to each row. The latest are kept, so do not write to them."""
         if fits == self._offsets[0]:
             return self._offsets[1]
         rows, offsets = self.rows, np.zeros(len(self.rows.y))
