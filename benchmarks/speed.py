@@ -262,6 +262,10 @@ def choosing():
             yield versus(job, ours, "mgcv, bs='ad'", r.timer(peer), 20, note)
         else:
             yield versus(job, ours, "plain fit", fitted(x, y), 1 / 30)
+    # By chance, that noise has a reading far enough out to call for a costly adaptive trial.
+    y = truth + signal.lfilter([1], [1, -phi], np.random.default_rng(8).standard_normal(n))
+    ours = fitted(x, y, model=batten.smooth)
+    yield versus(f"{job}, other noise", ours, "plain fit", fitted(x, y), 1 / 30)
     x, sines, _ = batch()
     waves = wave(x)[:, None] + 0.3 * rng.standard_normal(sines.shape)
     for name, y in ("no season", waves), ("38% with a season", sines):
