@@ -1,5 +1,7 @@
 """The harmonics that each series has so far, with their sizes and relative drifts."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from batten._search.harmonics import Cycles, unseen_share
@@ -23,6 +25,14 @@ _SETTLED = 0.1
 # searched, unless rows times harmonics squared are too few to matter.
 _LONG, _MAJOR, _CHEAP = 10, 6, 1e5
 _NEGLIGIBLE_DF, _GREATEST_SIZE = 0.1, 1e12
+
+
+class Listed(NamedTuple):
+    """A joint model, with its harmonics' sizes and relative drifts as `Variances` holds them."""
+
+    joint: Joint
+    size: Floats
+    drift: Floats
 
 
 class Repertoire:
@@ -50,20 +60,16 @@ class Repertoire:
             repeated[:, season + 1 :] |= near & (ratio.round() > 0) & (self.multiple > 1)
         return repeated
 
-    def joint(self, picked: Flags, targets: Floats | None = None) -> Joint:
-        """With these of the harmonics."""
+    def listed(self, picked: Flags, targets: Floats | None = None) -> Listed:
+        """These of the harmonics, as they now are."""
         counts = picked.sum((1, 2))
-        listed = np.arange(counts.max()) < counts[:, None]
-        season, multiple = np.zeros((2, *listed.shape), np.int64)
-        _, season[listed], below = picked.nonzero()
-        multiple[listed] = below + 1
-        return Joint(self.rows, season, multiple, targets)
-
-    def of(self, joint: Joint, which: Integers) -> tuple[Floats, Floats]:
-        """The sizes and drifts of these jobs, as the joint model lists its harmonics."""
-        multiple = joint.multiple[which]
-        own = which[:, None], joint.season[which], multiple - 1
-        return self.size[own] * (multiple > 0), self.drift[own] * (multiple > 0)
+        filled = np.arange(counts.max()) < counts[:, None]
+        season, multiple = np.zeros((2, *filled.shape), np.int64)
+        _, season[filled], below = picked.nonzero()
+        multiple[filled] = below + 1
+        size, drift = np.zeros((2, *filled.shape, 1))
+        size[filled, 0], drift[filled, 0] = self.size[picked], self.drift[picked]
+        return Listed(Joint(self.rows, season, multiple, targets), size, drift)
 
     def major(self, which: Integers) -> Flags:
         """A pass costs the square of the harmonics, so a long search holds the weak ones fixed."""

@@ -14,10 +14,10 @@ import numpy as np
 from batten._kernels.tracing import WIDTH
 from batten._search.correlation import LEVEL, MEMORY, REACH, Coordinates, long_run_variance
 from batten._search.newton import descend, vertex
-from batten._search.repertoire import FIRST_HARMONICS, Repertoire
+from batten._search.repertoire import FIRST_HARMONICS, Listed, Repertoire
 from batten._smoothers.grouped import group_by
 from batten._smoothers.harmonics import MOST_MULTIPLE
-from batten._smoothers.joint import Joint, Variances
+from batten._smoothers.joint import Variances
 from batten._smoothers.joint_fit import JointFit, JointFits
 from batten._smoothers.joint_rows import JointRows
 from batten._types import Flags, Floats, Integers
@@ -79,7 +79,7 @@ class Search:
         """Harmonics come from the residuals, and their sizes from the fit, until both settle."""
         rows, which = self.rows, np.arange(self.rows.count)
         finished: dict[int, JointFit] = {}
-        self.searched = whole = self.harmonics.joint(self.harmonics.size > 0)
+        self.searched = whole = self.harmonics.listed(self.harmonics.size > 0)
         if not self.seasons:
             self._explore(which)
         # With seasons, this fit only shows the first harmonics.
@@ -100,18 +100,19 @@ class Search:
         finished |= _each(fits, np.ones(len(which), bool))
         return [finished[job] for job in range(rows.count)]
 
-    def _fit(self, joint: Joint, which: Integers, only_means: bool = False) -> JointFits:
-        variances = self._variances(joint, which, self.point[which, None])
+    def _fit(self, model: Listed, which: Integers, only_means: bool = False) -> JointFits:
+        variances = self._variances(model, which, self.point[which, None])
         if self.given.level is None:
             variances.log_lam[self.point[which, LEVEL] >= self.high[which, LEVEL]] = np.inf
-        return JointFits(joint, which, variances, only_means)
+        return JointFits(model.joint, which, variances, only_means)
 
-    def _variances(self, joint: Joint, which: Integers, points: Floats) -> Variances:
+    def _variances(self, model: Listed, which: Integers, points: Floats) -> Variances:
         """`points` are by job, candidate and coordinate."""
         rows, level, memory = self.rows, points[..., LEVEL], points[..., MEMORY]
-        size, drift = (own[..., None] for own in self.harmonics.of(joint, which))
-        rates = np.exp(points[..., RATES:]).mT
-        drift = drift * rates[np.arange(len(which))[:, None], joint.season[which]]
+        size, rates = model.size[which], np.exp(points[..., RATES:]).mT
+        drift = (
+            model.drift[which] * rates[np.arange(len(which))[:, None], model.joint.season[which]]
+        )
         if not memory.any():
             white = np.full(level.shape, -np.inf), np.ones(level.shape)
             return Variances(level.copy(), *white, size, drift)
@@ -129,24 +130,24 @@ class Search:
     def _deviance(self, which: Integers, points: Floats) -> Floats:
         jobs = which.repeat(points.shape[1] // WIDTH)
         variances = self._variances(self.searched, jobs, points.reshape(len(jobs), WIDTH, -1))
-        return self.searched.deviance(jobs, variances).reshape(len(which), -1)
+        return self.searched.joint.deviance(jobs, variances).reshape(len(which), -1)
 
-    def _pick_major(self, which: Integers) -> Joint:
+    def _pick_major(self, which: Integers) -> Listed:
         """The rest are taken from y while these are searched. Returns the model with all."""
         picked = np.zeros(self.harmonics.size.shape, bool)
         picked[which] = self.harmonics.size[which] > 0
-        major, whole = picked & self.harmonics.major(which), self.harmonics.joint(picked)
+        major, whole = picked & self.harmonics.major(which), self.harmonics.listed(picked)
         self.searched = whole
         if len(long := np.flatnonzero((picked != major).any((1, 2)))):
             targets, fits = self.rows.targets.copy(), self._fit(whole, long, only_means=True)
             for job, fit in _each(fits, np.ones(len(long), bool)).items():
                 targets[fit.own_rows, -1] -= fit.seasonal_of(~major[job][picked[job]])
-            self.searched = self.harmonics.joint(major, targets)
+            self.searched = self.harmonics.listed(major, targets)
         return whole
 
     def _resize(self, which: Integers, fits: JointFits) -> Flags:
         resized = self.harmonics.resize(fits)
-        for season in range(self.seasons):
+        for season in range(self.seasons if resized.any() else 0):
             own = which[resized & (self.point[which, RATES + season] > -np.inf)], RATES + season
             self.low[own], self.high[own] = self._range_of_rate(own[0], season)
         which = which[resized]
@@ -203,6 +204,8 @@ class Search:
 
     def _polish(self, which: Integers) -> Floats:
         """Returns the least deviances."""
+        if not len(which):
+            return np.empty(0)
         steps, least = np.full((len(which), self.point.shape[1]), 0.5), np.empty(len(which))
         steps[:, MEMORY], steps[:, REACH] = 0.05 + 0.05 * self.point[which, MEMORY], 0.03
         # Searches that move in the same coordinates share a stencil.
@@ -235,6 +238,8 @@ class Search:
         deviances = self._deviance(which, points)
         toll = _FOR_CORRELATION * (given.correlation != "always")
         hopeful = (deviances.min(1) < least - toll / 6) | (not toll)
+        if not hopeful.any():
+            return
         which, white = which[hopeful], (self.point.copy(), self.high.copy())
         self.point[which] = points[hopeful, deviances[hopeful].argmin(1)]
         self.high[which, MEMORY], self.high[which, REACH] = most[which], 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from batten._kernels import joint as kernels
 from batten._kernels.harmonics import fill_waves
-from batten._kernels.joint import BEGIN, DRIFT, END, FREE, KEPT, PRIOR, SIZE, STATES, WAVES
+from batten._kernels.joint import BEGIN, DRIFT, END, FREE, PRIOR, SIZE, STATES, WAVES
 from batten._kernels.likelihood import BIAS, NO_EXPONENTS
 from batten._kernels.tracing import WIDTH
 from batten._runs import Runs
@@ -53,12 +53,19 @@ class Joint:
         self.rows, self.season, self.multiple = rows, season, multiple
         self.targets = rows.targets if targets is None else targets
         self.counts = (multiple > 0).sum(1)
-        self.wave_starts = Runs(2 * self.counts * rows.n).starts
         self.period = rows.periods[np.arange(rows.count)[:, None], season]
+        self._cycles = (rows.span[:, None] / self.period)[..., None]
+        waves = Runs(2 * self.counts * rows.n)
+        self._wave_count = waves.starts[-1]
+        # Before any harmonic rides along as a column.
+        jobs = self._jobs = np.zeros((rows.count, SIZE + 1), np.int64)
+        jobs[:, BEGIN], jobs[:, END], jobs[:, WAVES] = rows.firsts, rows.starts[1:], waves.firsts
+        jobs[:, STATES], jobs[:, FREE] = 1 + rows.order + 2 * self.counts, rows.null_dimension
+        jobs[:, SIZE] = jobs[:, STATES] + jobs[:, FREE] + 1
 
     @cached_property
     def stops(self) -> Stops:
-        rows, waves = self.rows, np.empty(self.wave_starts[-1])
+        rows, waves = self.rows, np.empty(self._wave_count)
         for season, turns in enumerate(rows.turns):
             multiples = self.multiple * (self.season == season)
             fill_waves()(turns, rows.starts, self.counts, multiples, waves)
@@ -78,16 +85,13 @@ class Joint:
         settings[:, kernels.LOG_DECAY] = np.maximum(variances.log_decay * span, -1e100)
         settings[:, kernels.NUGGET] = np.maximum(variances.nugget, 1e-50)
         settings[:, kernels.ROOT_SHARE] = np.sqrt(1 - variances.nugget)
-        settings[:, DRIFT::2] = variances.drift * (span / self.period[which])[..., None]
-        # A variance of 1 stays in the state.
-        strong = variances.size.min(2, keepdims=True) > _STRONG
-        settings[:, PRIOR::2] = np.where(strong, 1 - variances.size, variances.size)
-        jobs = np.empty((count, SIZE + 1), np.int64)
-        jobs[:, BEGIN], jobs[:, END] = rows.starts[which], rows.starts[which + 1]
-        jobs[:, WAVES], jobs[:, KEPT] = self.wave_starts[which], 0
-        jobs[:, STATES] = 1 + rows.order + 2 * self.counts[which]
-        jobs[:, FREE] = rows.null_dimension[which] + 2 * strong.sum((1, 2))
-        jobs[:, SIZE] = jobs[:, STATES] + jobs[:, FREE] + 1
+        settings[:, DRIFT::2] = variances.drift * self._cycles[which]
+        jobs, settings[:, PRIOR::2] = self._jobs[which], variances.size
+        if variances.size.max(initial=0) > _STRONG:
+            strong = variances.size.min(2, keepdims=True) > _STRONG
+            # A variance of 1 stays in the state.
+            settings[:, PRIOR::2] = np.where(strong, 1 - variances.size, variances.size)
+            jobs[:, FREE:] += 2 * strong.sum(1)
         return jobs, settings
 
     def likelihood(self, which: Integers, variances: Variances) -> tuple[Floats, Floats]:
