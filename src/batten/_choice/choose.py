@@ -108,14 +108,10 @@ class Chooser:
         return _only(entries, self._hinted(hint, entries))
 
     def _try(self, entries: Entries, **change: Any) -> Entries:
-        changed = {
-            model: model._replace(**change) for model in {own.model for own in entries if own}
-        }
-        return (
-            self.contest.enter([own and changed[own.model] for own in entries])
-            if changed
-            else entries
-        )
+        if not (models := {own.model for own in entries if own}):
+            return entries
+        changed = {model: model._replace(**change) for model in models}
+        return self.contest.enter([own and changed[own.model] for own in entries])
 
     def _order(self) -> None:
         self._try(self._open("order", self.contest.leaders()), order=self.higher)

@@ -43,9 +43,8 @@ class Entry(NamedTuple):
     @property
     def spline(self) -> Entry:
         """With any terms taken from y. That is worked out once, for all the series of its fit."""
-        if self.posterior.problem.is_spline_alone:
-            return self
-        return self._replace(posterior=self.posterior.spline_alone)
+        spline = self.posterior.spline
+        return self if spline is self.posterior else self._replace(posterior=spline)
 
     @property
     def phi(self) -> float:

@@ -56,12 +56,18 @@ def spikes(posterior: Posterior) -> Flags:
 def periods(posterior: Posterior, calendar: Calendar) -> list[float | None]:
     """The steps that rounding leaves on a slope come round too, but are no season."""
     rows = posterior.problem.trusted
-    found, knots = find_periods(rows, calendar), posterior.problem.independent_knots
+    found = find_periods(rows, calendar)
     if not any(found):
         return found
-    run, gap = find_rounding(rows).run, usual_gaps(rows)[1] / np.maximum(knots.counts, 1)
+    run, gap = find_rounding(rows).run, _mean_gap(posterior)
     pairs = zip(found, np.where(run > 2, _RUNS_IN_A_CYCLE * run * gap, 0).tolist(), strict=True)
     return [period if period and period > least else None for period, least in pairs]
+
+
+def _mean_gap(posterior: Posterior) -> Floats:
+    """Between distinct x, with any breaks in the record cut short."""
+    _, covered = usual_gaps(posterior.problem.trusted)
+    return np.asarray(covered / np.maximum(posterior.problem.independent_knots.counts, 1))
 
 
 @np.errstate(all="ignore")
@@ -99,11 +105,9 @@ def hidden_detail(posterior: Posterior) -> Flags:
 
 
 def missed_step(posterior: Posterior) -> Flags:
-    knots, least_variance = (
-        posterior.problem.smoother.knots,
-        least_table_variance(posterior.problem),
-    )
-    wanted = find_step(knots, posterior.details, least_variance).is_worth_a_look
+    problem = posterior.problem
+    step = find_step(problem.smoother.knots, posterior.details, least_table_variance(problem))
+    wanted = step.is_worth_a_look
     if wanted.any():
         wanted[wanted] = earns_a_step(posterior.part(np.flatnonzero(wanted)))
     return wanted
@@ -146,7 +150,7 @@ def _is_switching(rows: Rows) -> Flags:
 def _gain_from_correlation(posterior: Posterior) -> Floats:
     problem, ones = posterior.problem, np.ones(posterior.rows.count)
     knots = problem.independent_knots
-    spacing = usual_gaps(problem.trusted)[1] / np.maximum(knots.counts, 1)
+    spacing = _mean_gap(posterior)
     trial = problem.with_variances(AR1(_DECAY * ones, _NUGGET * ones, spacing, ones))
     score = minimise(Objective(trial.smoother, REML())).score
     gain = (posterior.n - problem.null_dimension) / 2 * np.log(posterior.likeliest.score / score)

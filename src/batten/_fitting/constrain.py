@@ -31,7 +31,7 @@ _STEP = 1.0
 
 def constrain(free: Posterior, constraints: Constraints) -> Posterior:
     """On breaks that suit the free fit."""
-    spline = free if free.problem.is_spline_alone else free.spline_alone
+    spline = free.spline
     constraints = replace(constraints, breaks=listed(_breaks(free, spline, constraints)))
     selector, log_lam = free.selector, free.log_lam.copy()
     own_level = isinstance(selector, ByCriterion) and selector.is_default and not selector.shared

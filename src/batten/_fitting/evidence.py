@@ -78,7 +78,7 @@ def _within_ties(problem: Problem, counted: Integers) -> Floats | float:
 def _for_polynomial(posterior: Posterior) -> Floats | float:
     if curve_prior(posterior.problem).null_dimension <= 2:
         return 0.0
-    spline = posterior if posterior.problem.is_spline_alone else posterior.spline_alone
+    spline = posterior.spline
     smoother = spline.problem.smoother
     assert isinstance(smoother, StateSpace)
     variances, unit = smoother.mean_square_bends(spline.log_lam), smoother.knots.units["y"]

@@ -54,8 +54,7 @@ class Posterior(Part, kind="posterior"):
 
     @cached_property
     def constrained(self) -> ConstrainedCurves:
-        problem, alone = self.problem, self.problem.is_spline_alone
-        spline = self if alone else self.spline_alone
+        problem, spline = self.problem, self.spline
         steps = [None if own is None else problem.steps(own) for own in self.fits]
         return ConstrainedCurves(
             spline.problem, spline.log_lam, problem.spline_constraints, steps, self.free_curves
@@ -82,6 +81,11 @@ class Posterior(Part, kind="posterior"):
         smoother = self.problem.smoother
         return smoother.offsets(self.fits) if isinstance(smoother, PartialSpline) else 0.0
 
+    @property
+    def spline(self) -> Posterior:
+        """Itself, if it has no terms or deviations; or else its spline alone."""
+        return self if self.problem.is_spline_alone else self.spline_alone
+
     @cached_property
     def spline_alone(self) -> Posterior:
         """The same spline, as the fit of what the terms and deviations leave of y."""
@@ -99,11 +103,12 @@ class Posterior(Part, kind="posterior"):
     @cached_property
     def details(self) -> Floats:
         """Of each knot of a spline alone. See `sweep.PREDICTED`."""
-        problem, order = self.problem, curve_prior(self.problem).order
-        knots = problem.smoother.knots  # The graded kernel is compiled for profiles anyway.
-        smoother = problem.smoother
-        if not (knots.graded and isinstance(smoother, StateSpace)):
-            smoother = StateSpace(problem.weighted, knots.graded_copy(), order)
+        smoother = self.problem.smoother
+        assert isinstance(smoother, StateSpace)
+        if not smoother.knots.graded:  # The graded kernel is compiled for profiles anyway.
+            smoother = StateSpace(
+                smoother.rows, smoother.knots.graded_copy(), smoother.process.order
+            )
         examine, details = smoother.examiner(self.log_lam)
         examine(np.arange(self.rows.count))
         return details

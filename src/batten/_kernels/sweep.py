@@ -52,9 +52,13 @@ DF, RESIDUAL_DF, RSS, BENDS = range(4)
 STRETCH = 512
 
 
+def count_of_totals(process: Process) -> int:
+    return BENDS + max(process.order - 2, 0)
+
+
 @traced
 def _no_totals(process: Process) -> Sequence[Number]:
-    return [0.0] * (BENDS + max(process.order - 2, 0))
+    return [0.0] * count_of_totals(process)
 
 
 @traced

@@ -18,6 +18,7 @@ from batten._kernels.sweep import (
     LEGS,
     STEP_SHARE,
     STRETCH,
+    count_of_totals,
     leave_one_out,
     sweep,
 )
@@ -225,7 +226,7 @@ class StateSpace:
         return self._sweeper(log_lam, True, np.empty((knots, self.size)), outputs), details
 
     def _no_totals(self) -> Floats:
-        return np.empty((2 * self.count, BENDS + max(self.process.order - 2, 0)))
+        return np.empty((2 * self.count, count_of_totals(self.process)))
 
     def _sweep(self, log_lam: Floats, beliefs: Floats, fitted: Floats, leverage: Floats) -> Floats:
         """Returns each direction's part of the totals."""
